@@ -1,0 +1,40 @@
+"""What reading returns: the threads, and an account of everything repaired or left out."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from fhgraph.thread import Thread
+
+
+@dataclass
+class Report:
+    """`posts_found` always equals the posts kept plus the sum of `skipped_posts`."""
+
+    posts_found: int = 0
+    repairs: Counter[str] = field(default_factory=Counter)
+    skipped_posts: Counter[str] = field(default_factory=Counter)
+    skipped_threads: Counter[str] = field(default_factory=Counter)
+    ignored_files: Counter[str] = field(default_factory=Counter)
+
+    def skip_thread(self, reason: str, posts: int) -> None:
+        self.skipped_threads[reason] += 1
+        self.skipped_posts[f"in skipped threads: {reason}"] += posts
+
+    def summary(self) -> str:
+        """One line, or nothing if the data was clean."""
+        counts = {
+            "repairs": self.repairs.total(),
+            "threads skipped": self.skipped_threads.total(),
+            "posts skipped": self.skipped_posts.total(),
+        }
+        said = ", ".join(f"{what}: {count:,}" for what, count in counts.items() if count)
+        return said and f"{said} (fhgraph-data lists them)"
+
+
+@dataclass(frozen=True)
+class Dataset:
+    threads: list[Thread]
+    format: str
+    task: str
+    annotations: dict[str, int]  # the labels as published, before the task merged or dropped any
+    report: Report

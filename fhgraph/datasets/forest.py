@@ -1,0 +1,52 @@
+"""Threads as arrays: the features stay on the device, and a batch is gathered by index."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import chain
+
+import numpy as np
+from torch import Tensor
+
+from fhgraph.hardware import to_device
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Some threads, their posts numbered one thread after another."""
+
+    x: Tensor  # [posts, width]
+    parents: np.ndarray  # [posts], -1 for a source
+    sizes: np.ndarray  # [threads]
+
+    @property
+    def sources(self) -> np.ndarray:
+        return np.flatnonzero(self.parents < 0)
+
+
+class Forest:
+    """Trees as parent lists, and each post's row in a table of features that posts may share."""
+
+    def __init__(
+        self, trees: Sequence[Sequence[int]], features: Tensor, rows: np.ndarray | None = None
+    ) -> None:
+        self.sizes = np.array([len(tree) for tree in trees], np.int64)
+        self.starts = self.sizes.cumsum() - self.sizes
+        self.parents = np.fromiter(chain.from_iterable(trees), np.int64)
+        self.features = features
+        self.rows = np.arange(len(self.parents)) if rows is None else rows
+
+    def __len__(self) -> int:
+        return len(self.sizes)
+
+    def batch(self, threads: np.ndarray) -> Batch:
+        sizes = self.sizes[threads]
+        source = np.repeat(sizes.cumsum() - sizes, sizes)  # of each post, within the batch
+        posts = np.repeat(self.starts[threads], sizes) + np.arange(len(source)) - source
+        parents = self.parents[posts]
+        x = self.features.index_select(0, to_device(self.rows[posts], self.features.device))
+        return Batch(x, np.where(parents < 0, -1, parents + source), sizes)
+
+
+def shuffled_batches(count: int, size: int, rng: np.random.Generator) -> list[np.ndarray]:
+    """Batches of at most `size`, evened out so that the last has others to contrast with."""
+    return np.array_split(rng.permutation(count), -(-count // size))

@@ -1,0 +1,53 @@
+"""Where the cache lives, and writing files so that a failure never damages the old one."""
+
+import hashlib
+import json
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, BinaryIO
+
+StrPath = str | os.PathLike[str]
+
+
+def cache_folder() -> Path:
+    home = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache") / "fhgraph"
+    folder = Path(os.environ.get("FHGRAPH_CACHE") or home).expanduser()
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
+
+
+@contextmanager
+def replacing(path: StrPath) -> Iterator[BinaryIO]:
+    """Write beside `path`, and take its place only if the block succeeds."""
+    path = Path(path)
+    if path.exists() and not path.is_file():  # a pipe or /dev/null must not be renamed over
+        with path.open("wb") as stream:
+            yield stream
+        return
+    path = path.resolve()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.part")
+    try:
+        with draft.open("wb") as file:
+            yield file
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def json_line(value: Any) -> bytes:
+    # Half an emoji, as truncated tweets hold, has no UTF-8 form; its backslash form is valid JSON.
+    return json.dumps(value, ensure_ascii=False).encode(errors="backslashreplace") + b"\n"
+
+
+def digest(value: Any) -> str:
+    """A stable 128-bit name for any JSON value."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:32]
+
+
+def file_digest(path: Path, algorithm: str = "sha256") -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, algorithm).hexdigest()

@@ -1,0 +1,50 @@
+"""Tasks, their labels, and the class to flag."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable
+
+from fhgraph.errors import InputError
+from fhgraph.thread import Thread
+
+# For each task, the label that an annotation stands for. Other annotations are left out of it.
+TASKS = {
+    "detection": {
+        "non-rumour": "non-rumour",
+        **dict.fromkeys(["rumour", "true", "false", "unverified"], "rumour"),
+    },
+    "true-false": {"true": "true", "false": "false"},
+    "veracity": {"true": "true", "false": "false", "unverified": "unverified"},
+}
+
+
+def task_of(labels: Collection[str]) -> str:
+    """The task that these labels make up; `custom` for a user's own."""
+    names = {label.casefold() for label in labels}
+    return next((task for task in TASKS if names and names <= set(TASKS[task].values())), "custom")
+
+
+def count_labels(threads: Iterable[Thread]) -> dict[str, int]:
+    counts = Counter(thread.label for thread in threads if thread.label is not None)
+    return dict(sorted(counts.items()))
+
+
+def training_labels(threads: Collection[Thread]) -> dict[str, int]:
+    """The class sizes of threads that must all be labelled, in two classes or more."""
+    for thread in threads:
+        if thread.label is None:
+            raise InputError(f"thread {thread.id!r} has no label; label it or leave it out")
+    counts = count_labels(threads)
+    if len(counts) < 2:
+        raise InputError(f"two classes or more are needed, but the labels are {list(counts)}")
+    return counts
+
+
+def positive_label(counts: dict[str, int], asked: str | None = None) -> str:
+    """The class to flag: the one asked for, else one named like a fake, else the rarest."""
+    if asked is not None:
+        if asked not in counts:
+            raise InputError(f"no thread is labelled {asked!r}; choose from {', '.join(counts)}")
+        return asked
+    by_name = {label.casefold(): label for label in counts}
+    usual = [by_name[name] for name in ("rumour", "rumor", "false", "fake") if name in by_name]
+    return usual[0] if usual else min(counts, key=counts.__getitem__)

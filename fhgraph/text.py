@@ -1,0 +1,25 @@
+"""The one normal form of a post, so that handles and links tell no real post from a synthetic."""
+
+import re
+
+_LINK = re.compile(r"\b(?:https?://|www\.|pic\.twitter\.com/)[^\s)\]]*", re.IGNORECASE)
+# Twitter, Reddit, Bluesky (@a.b.c) and Mastodon (@a@b.c) names, and e-mail addresses.
+_HANDLE = re.compile(
+    r"(?<![\w.+-])[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+|@\w+(?:(?:@[\w-]+)?(?:\.[\w-]+)+(?<=[a-z]{2}))?"
+    r"|(?<![\w/])/?u/[\w-]+",
+    re.ASCII,
+)
+_ADDRESSEES = re.compile(r"^[.\s]*(?:@user\b[\s:,]*)+")
+_WORD = re.compile(r"[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]|\w+")
+
+
+def normalise(text: str) -> str:
+    """Drop leading mentions, and turn other handles into `@user` and links into `http`."""
+    text = text.encode(errors="ignore").decode()  # tokenizers refuse half an emoji
+    text = _HANDLE.sub("@user", _LINK.sub("http", text))
+    return " ".join(_ADDRESSEES.sub("", text).split())
+
+
+def words(text: str) -> list[str]:
+    """Lower-case words, for comparing posts. Chinese, Japanese and Thai count by the character."""
+    return _WORD.findall(text.casefold())

@@ -1,0 +1,52 @@
+from pathlib import Path
+
+from setuptools import find_packages, setup
+
+COMMANDS = ["data", "generate", "train", "predict", "evaluate", "quality"]
+
+setup(
+    name="fhgraph",
+    version="0.1.0",
+    description="Find rumours and fake news in reply threads when labelled fakes are scarce",
+    long_description=Path(__file__).with_name("README.md").read_text(encoding="utf-8"),
+    long_description_content_type="text/markdown",
+    license="MIT",
+    python_requires=">=3.11",
+    packages=find_packages(include=["fhgraph", "fhgraph.*"]),
+    package_data={
+        "fhgraph": ["py.typed"],
+        "fhgraph.datasets": ["sample.jsonl"],
+        "fhgraph.gen": ["pretrained.safetensors", "prompts.toml"],
+    },
+    install_requires=[
+        "torch>=2.11",
+        "transformers>=5.17,<6",
+        "tokenizers>=0.22",
+        "huggingface-hub>=1.0",
+        "safetensors>=0.4",
+        "numpy>=1.26",
+        "scipy>=1.11",
+        "scikit-learn>=1.4",
+        "requests>=2.31",
+        "tqdm>=4.66",
+    ],
+    extras_require={
+        "plot": ["matplotlib>=3.8"],
+        "scatter": ["torch-scatter>=2.1"],
+        "dev": [
+            "pytest>=8",
+            "hypothesis>=6.100",
+            "ruff>=0.17,<0.18",
+            "mypy>=2.5,<3",
+            "types-requests",
+            "types-tqdm",
+            "matplotlib>=3.8",
+            "networkx>=3.2",
+            "torch-geometric>=2.6",
+            "sentence-transformers>=5",
+        ],
+    },
+    entry_points={
+        "console_scripts": [f"fhgraph-{name} = fhgraph.cli.{name}:main" for name in COMMANDS]
+    },
+)
