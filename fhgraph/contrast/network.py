@@ -1,0 +1,64 @@
+"""The network: three representations of a thread, the contrast between them, and a classifier."""
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from fhgraph.contrast.layers import GCN, Bilinear, ReluDropout
+from fhgraph.contrast.losses import graph_graph_loss, joint_loss, pair_loss
+from fhgraph.contrast.settings import Settings
+from fhgraph.contrast.views import drop_edges, make_views
+from fhgraph.datasets.forest import Batch
+from fhgraph.hardware import to_device
+
+
+class Network(nn.Module):
+    def __init__(
+        self, width: int, classes: int, settings: Settings, backend: str = "torch"
+    ) -> None:
+        super().__init__()
+        self.settings, self.backend = settings, backend
+        hidden, dropout = settings.hidden, settings.dropout
+        self.text = nn.Sequential(
+            nn.Linear(width, hidden), ReluDropout(dropout), nn.Linear(hidden, hidden)
+        )
+        self.propagation, self.whole = GCN(width, hidden, dropout), GCN(width, hidden, dropout)
+        self.to_graph_space = nn.Linear(hidden, hidden)
+        self.node_node, self.node_graph = Bilinear(hidden), Bilinear(hidden)
+        self.head = nn.Sequential(
+            nn.Linear(3 * hidden, hidden), nn.ReLU(), nn.Linear(hidden, classes)
+        )
+
+    def forward(self, batch: Batch) -> Tensor:
+        """Class logits: [threads, classes]."""
+        return self.classify(*self.represent(batch, [batch.parents]))
+
+    def represent(self, batch: Batch, edges: list[np.ndarray]) -> tuple[Tensor, Tensor, Tensor]:
+        """The source's text [B, H]; and in each view the propagation and the graph [V, B, H]."""
+        views, shape = make_views(batch, edges, self.backend), (len(edges), len(batch.sizes), -1)
+        text = self.text(batch.x[to_device(batch.sources, batch.x.device)])  # (7)
+        replies = F.linear(batch.x, self.propagation.first.weight)
+        posts = F.linear(batch.x, self.whole.first.weight)
+        propagation = self.propagation(replies, views.propagation)  # (8)
+        graph = views.mean @ self.whole(posts, views.whole)  # (12, 13)
+        return text, propagation.view(shape), graph.view(shape)
+
+    def classify(self, text: Tensor, propagation: Tensor, graph: Tensor) -> Tensor:
+        return self.head(torch.cat([text, propagation[0], graph[0]], 1))  # (19)
+
+    def loss(
+        self, batch: Batch, labels: Tensor, class_weights: Tensor | None, rng: np.random.Generator
+    ) -> Tensor:
+        s = self.settings
+        edges = [batch.parents, drop_edges(batch, s.edge_drop, rng)]
+        text, propagation, graph = self.represent(batch, edges)
+        contrast = joint_loss(
+            pair_loss(*self.node_node(text, propagation), s.alpha),
+            pair_loss(*self.node_graph(self.to_graph_space(text), graph), s.alpha),
+            graph_graph_loss(graph[0], graph[1], s.temperature),
+            s.beta,
+            s.gamma,
+        )
+        logits = self.classify(text, propagation, graph)
+        return F.cross_entropy(logits, labels, class_weights) + s.contrast * contrast

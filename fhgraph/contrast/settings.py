@@ -1,0 +1,49 @@
+"""Everything that defines a detector, and the named methods."""
+
+from dataclasses import dataclass
+
+from fhgraph.errors import InputError
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The defaults are the paper's where it gives them. docs/method.md lists our choices."""
+
+    encoder: str = "google-bert/bert-base-uncased"
+    max_tokens: int = 128
+    max_replies: int | None = None  # read only a thread's first replies
+    standardise: bool = False  # centre and scale the features by the training posts
+    hidden: int = 128
+    dropout: float = 0.5
+    edge_drop: float = 0.2
+    alpha: float = 0.5  # the plain view against the perturbed one
+    beta: float = 0.5  # node-node against node-graph
+    gamma: float = 0.5  # graph-graph
+    contrast: float = 2.0  # all of equation 18 against the classifier's cross-entropy
+    temperature: float = 0.5
+    learning_rate: float = 0.005
+    weight_decay: float = 0.0
+    balance: bool = False  # give each class the same total weight
+    batch_size: int = 128
+    epochs: int = 250
+    patience: int = 10
+
+    def __post_init__(self) -> None:
+        for name in ("max_tokens", "hidden", "epochs", "patience", "temperature", "learning_rate"):
+            if not getattr(self, name) > 0:
+                raise InputError(f"{name} must be above 0")
+        for name in ("dropout", "edge_drop"):
+            if not 0 <= getattr(self, name) <= 0.99:
+                raise InputError(f"{name} must be from 0 to 0.99")
+        if self.batch_size < 2:
+            raise InputError("batch_size must be 2 or more: threads are contrasted within a batch")
+        if self.max_replies is not None and self.max_replies < 0:
+            raise InputError("max_replies must be 0 or more")
+
+
+METHODS = {
+    "fhgraph": Settings(
+        encoder="intfloat/e5-small-v2", standardise=True, learning_rate=0.001, balance=True
+    ),
+    "fhgraph-paper": Settings(),
+}

@@ -1,0 +1,115 @@
+"""Posts to vectors with any Hugging Face encoder. No post is encoded twice."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from fhgraph.errors import InputError
+from fhgraph.files import digest
+from fhgraph.hardware import fast_precision, pick_device
+from fhgraph.hub import find_revision, load_pretrained
+from fhgraph.progress import progress
+from fhgraph.store import Store
+from fhgraph.text import normalise
+
+# Tokens a batch. On a CPU the activations should stay in its cache; a GPU wants to be filled.
+_BATCH_TOKENS = {"cpu": 1536, "cuda": 32768}
+_CHUNK = 32768  # texts tokenized at a time, which bounds memory
+
+
+class TextEncoder:
+    """The mean of an encoder's last layer over a post's first `max_tokens` tokens."""
+
+    def __init__(
+        self,
+        name: str,
+        *,
+        revision: str | None = None,
+        max_tokens: int = 128,
+        prefix: str | None = None,
+        device: str = "auto",
+        precision: str | None = None,
+    ) -> None:
+        is_folder = Path(name).is_dir()
+        self.name = str(Path(name).resolve()) if is_folder else name
+        self.revision = find_revision(name) if is_folder or not revision else revision
+        if is_folder and revision not in (None, self.revision):
+            raise InputError(f"{name} is not the encoder that was trained with; restore its files")
+        if prefix is None:  # the E5 models were trained to expect this one
+            prefix = "query: " if re.search(r"\be5-", Path(name).name) else ""
+        self.prefix, self.max_tokens = prefix, max_tokens
+        self.device = pick_device(device)
+        self.precision = precision or fast_precision(self.device)
+        self._store = Store("embeddings-" + digest([self.revision, max_tokens, self.precision]))
+
+    def encode(self, texts: Sequence[str]) -> np.ndarray:
+        """One float32 row for each text: [texts, width]."""
+        vectors, rows = self.encode_distinct(texts)
+        return vectors[rows]
+
+    def encode_distinct(self, texts: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
+        """One vector for each distinct text [distinct, width], and each text's row [texts]."""
+        row_of: dict[str, int] = {}
+        rows = [row_of.setdefault(self.prefix + normalise(text), len(row_of)) for text in texts]
+        distinct = list(row_of) or [self.prefix]  # with no text at all, still learn the width
+        vectors = np.empty((0, 0), np.float32)
+        for row, vector in self._vectors(distinct):
+            if not vectors.size:
+                vectors = np.empty((len(distinct), len(vector)), np.float32)
+            vectors[row] = vector
+        return vectors, np.array(rows, np.int64)
+
+    def _vectors(self, texts: list[str]) -> Iterator[tuple[int, np.ndarray]]:
+        """Each text's position and vector: first those in the cache, then the rest as computed."""
+        keys = [digest(text) for text in texts]
+        missing = []
+        for row, stored in enumerate(self._store.get(keys)):
+            if stored is None:
+                missing.append(row)
+            else:
+                yield row, np.frombuffer(stored, np.float32)
+        with progress("Encoding", total=len(missing), unit=" posts") as bar:
+            for rows, tokens in self._batches(texts, missing):
+                vectors = self._forward(tokens)
+                self._store.put((keys[r], v.tobytes()) for r, v in zip(rows, vectors, strict=True))
+                yield from zip(rows, vectors, strict=True)
+                bar.update(len(rows))
+
+    def _batches(
+        self, texts: list[str], rows: list[int]
+    ) -> Iterator[tuple[list[int], torch.Tensor]]:
+        """Batches of one token length each, so that no work goes into padding or masks."""
+        for start in range(0, len(rows), _CHUNK):
+            tokenizer, _ = self._model
+            chunk = rows[start : start + _CHUNK]
+            limit = min(self.max_tokens, tokenizer.model_max_length)
+            encoded = tokenizer([texts[row] for row in chunk], truncation=True, max_length=limit)
+            # A tokenizer that adds no special tokens leaves an empty post without any.
+            ids = {row: found or [0] for row, found in zip(chunk, encoded.input_ids, strict=True)}
+            del encoded
+            by_length = defaultdict(list)
+            for row in chunk:
+                by_length[len(ids[row])].append(row)
+            for length, group in by_length.items():
+                size = max(1, _BATCH_TOKENS[self.device.type] // length)
+                for first in range(0, len(group), size):
+                    batch = group[first : first + size]
+                    yield batch, torch.tensor([ids[row] for row in batch])
+
+    @torch.inference_mode()
+    def _forward(self, tokens: torch.Tensor) -> np.ndarray:
+        _, model = self._model
+        if model.config.is_encoder_decoder:
+            model = model.get_encoder()
+        hidden = model(input_ids=tokens.to(self.device)).last_hidden_state  # [posts, tokens, width]
+        return hidden.float().mean(1).cpu().numpy()
+
+    @cached_property
+    def _model(self) -> tuple[Any, Any]:
+        return load_pretrained("AutoModel", self.name, self.revision, self.precision, self.device)

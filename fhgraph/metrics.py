@@ -1,0 +1,65 @@
+"""From probabilities to decisions, and from decisions to scores."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from sklearn import metrics
+
+_CANDIDATES = 200  # thresholds tried, at most
+
+
+def decide(probabilities: np.ndarray, positive: int, threshold: float) -> np.ndarray:
+    """Flag the positive class from `threshold` up; below it, take the likeliest other class."""
+    others = probabilities.copy()
+    others[:, positive] = -1
+    return np.where(probabilities[:, positive] >= threshold, positive, others.argmax(1))
+
+
+def choose_threshold(probabilities: np.ndarray, truth: np.ndarray, positive: int) -> float:
+    """The threshold with the best macro-F1; of equals, the nearest to an even share."""
+    even = 1 / probabilities.shape[1]
+    scores = np.unique(probabilities[:, positive])
+    # Midway between two scores, so that no known thread sits on the edge.
+    between = (scores[1:] + scores[:-1]) / 2
+    candidates = [even, *between[:: len(between) // _CANDIDATES + 1]]
+
+    def merit(threshold: float) -> tuple[float, float]:
+        decisions = decide(probabilities, positive, threshold)
+        return metrics.f1_score(truth, decisions, average="macro"), -abs(threshold - even)
+
+    return float(max(candidates, key=merit))
+
+
+def measure(
+    probabilities: np.ndarray,
+    truth: np.ndarray,
+    labels: Sequence[str],
+    positive: int,
+    threshold: float,
+) -> dict[str, Any]:
+    decisions, classes = decide(probabilities, positive, threshold), range(len(labels))
+    precision, recall, f1, support = metrics.precision_recall_fscore_support(
+        truth, decisions, labels=classes, zero_division=0
+    )
+    is_positive = truth == positive
+    return {
+        "threads": len(truth),
+        "macro_f1": float(metrics.f1_score(truth, decisions, average="macro")),
+        "micro_f1": float(metrics.f1_score(truth, decisions, average="micro")),
+        "average_precision": (
+            float(metrics.average_precision_score(is_positive, probabilities[:, positive]))
+            if is_positive.any()
+            else None
+        ),
+        "classes": {
+            label: {
+                "precision": float(precision[i]),
+                "recall": float(recall[i]),
+                "f1": float(f1[i]),
+                "threads": int(support[i]),
+            }
+            for i, label in enumerate(labels)
+        },
+        "confusion": metrics.confusion_matrix(truth, decisions, labels=classes).tolist(),
+    }

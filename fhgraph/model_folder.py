@@ -1,0 +1,66 @@
+"""A model on disk: `model.json`, and the safetensors file that it names. Neither holds code."""
+
+import hashlib
+import json
+from pathlib import Path
+from typing import Any
+
+import safetensors.torch
+from torch import Tensor
+
+from fhgraph.errors import InputError, first_line
+from fhgraph.files import StrPath, replacing
+
+FORMAT_VERSION = 1
+
+
+def check_writable(folder: StrPath) -> None:
+    """Refuse a place where a model would replace something that is not one of ours."""
+    description = Path(folder) / "model.json"
+    if Path(folder).is_file():
+        raise InputError(f"{folder} is a file; a model needs a folder")
+    if description.exists() and b'"fhgraph_format"' not in description.read_bytes():
+        raise InputError(f"{description} is not an fhgraph model; choose another folder")
+
+
+def write(folder: StrPath, description: dict[str, Any], tensors: dict[str, Tensor]) -> None:
+    check_writable(folder)
+    folder = Path(folder)
+    weights = safetensors.torch.save({name: t.cpu().contiguous() for name, t in tensors.items()})
+    name = _weights_name(weights)
+    with replacing(folder / name) as file:
+        file.write(weights)
+    # New weights never overwrite old ones, so this one rename swaps the whole model.
+    with replacing(folder / "model.json") as file:
+        header = {"fhgraph_format": FORMAT_VERSION, "weights": name}
+        file.write(json.dumps(header | description, indent=1).encode())
+    for old in folder.glob(f"weights-{'[0-9a-f]' * 16}.safetensors"):
+        if old.name != name:
+            old.unlink()
+
+
+def read(folder: StrPath) -> tuple[dict[str, Any], dict[str, Tensor]]:
+    folder = Path(folder)
+    if not (folder / "model.json").is_file():
+        raise InputError(f"{folder} holds no model; give the folder that fhgraph-train wrote")
+    try:
+        description = json.loads((folder / "model.json").read_bytes())
+        is_newer = description["fhgraph_format"] > FORMAT_VERSION
+        if not is_newer:
+            weights = (folder / Path(description["weights"]).name).read_bytes()
+            if _weights_name(weights) != description["weights"]:
+                raise ValueError("the weights do not match their checksum")
+            return description, safetensors.torch.load(weights)
+    except (ValueError, KeyError, TypeError, FileNotFoundError) as error:
+        raise damaged(folder, error) from error
+    raise InputError(f"{folder} was saved by a newer fhgraph; upgrade to open it")
+
+
+def damaged(folder: StrPath, error: Exception) -> InputError:
+    return InputError(
+        f"the model in {folder} is damaged ({first_line(error)}); copy or train it again"
+    )
+
+
+def _weights_name(weights: bytes) -> str:
+    return f"weights-{hashlib.sha256(weights).hexdigest()[:16]}.safetensors"
