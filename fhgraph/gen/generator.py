@@ -1,0 +1,247 @@
+"""ThreadGenerator: new threads for the rare classes of a training set."""
+
+import logging
+import random
+from collections import Counter, deque
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import count as count_up
+from itertools import islice
+from typing import NamedTuple, Self
+
+from fhgraph.errors import InputError
+from fhgraph.files import StrPath, digest
+from fhgraph.gen import shapes
+from fhgraph.gen.output import Output
+from fhgraph.gen.prompts import Prompts
+from fhgraph.gen.quotas import quotas, rare_classes
+from fhgraph.gen.screen import Screen
+from fhgraph.gen.settings import Settings
+from fhgraph.gen.strategies import Plan
+from fhgraph.gen.structure import TreeModel
+from fhgraph.gen.writers import TOKENS_A_POST, LLMWriter, Written, recombine
+from fhgraph.hardware import pick_device
+from fhgraph.labels import training_labels
+from fhgraph.llm import ChatModel, Endpoint, choose_model
+from fhgraph.llm.chat import BatchModel
+from fhgraph.llm.dispatch import Dispatcher, Usage
+from fhgraph.progress import progress
+from fhgraph.splits import fit_digest
+from fhgraph.text import normalise, words
+from fhgraph.thread import Post, Provenance, Thread
+
+log = logging.getLogger(__name__)
+_BLOCK = 64  # trees drawn together, so that the nth tree does not depend on how many are wanted
+
+
+class Estimate(NamedTuple):
+    """For a whole run with no answer cached and none rejected."""
+
+    threads: dict[str, int]
+    posts: int
+    requests: int
+    prompt_tokens: int
+    answer_tokens: int
+
+
+@dataclass
+class Outcome:
+    wanted: int
+    made: int = 0  # with those resumed
+    resumed: int = 0
+    dropped: int = 0
+    rejected: Counter[str] = field(default_factory=Counter)  # posts, by reason
+    usage: Usage = field(default_factory=Usage)
+
+
+class ThreadGenerator:
+    """Keyword arguments beyond those named override the generator's `Settings`."""
+
+    def __init__(
+        self,
+        llm: ChatModel | None = None,
+        *,
+        prompts: StrPath | None = None,
+        seed: int = 0,
+        device: str = "auto",
+        **settings: object,
+    ) -> None:
+        self.settings = Settings(**settings)  # type: ignore[arg-type]
+        self.prompts, self.seed, self.device = Prompts(prompts), seed, pick_device(device)
+        self.llm = (llm or choose_model(device=device)) if self.settings.writer == "llm" else None
+        self.outcome = Outcome(0)  # of the latest `sample`
+        self._train: list[Thread] = []
+
+    def fit(self, threads: Iterable[Thread]) -> Self:
+        """Take the training threads, and only those. Fine-tuning waits until trees are needed."""
+        train = sorted((t for t in threads if not t.synthetic), key=lambda thread: thread.id)
+        for thread in train:
+            if thread.split not in (None, "train"):
+                raise InputError(
+                    f"thread {thread.id!r} is a {thread.split} thread; fit on split(...).train"
+                )
+        self._sizes = training_labels(train)
+        self._members: dict[str, list[Thread]] = {}
+        for label in rare_classes(self._sizes):
+            members = [t for t in train if t.label == label and words(normalise(t.source.text))]
+            if not members:
+                raise InputError(f"no thread labelled {label!r} has a source post with text")
+            random.Random(self.seed).shuffle(members)
+            self._members[label] = members
+        self._train = train
+        self.__dict__.pop("tree_model", None)
+        return self
+
+    @cached_property
+    def tree_model(self) -> TreeModel:
+        """The pretrained structure generator, fine-tuned on the rare classes."""
+        trees = [self._tree(t) for members in self._members.values() for t in members]
+        return TreeModel.fine_tuned(trees, self.seed, self.device)
+
+    def estimate(
+        self,
+        count: int | None = None,
+        *,
+        ratio: float | None = None,
+        shape: shapes.Shape | None = None,
+    ) -> Estimate:
+        """What `sample` would ask of the LLM. Nothing is sent, and real trees stand in for new."""
+        wanted, posts, requests = self._quotas(count, ratio, shape), 0, []
+        writer = self._writer(Screen([], []))
+        for label, quota in wanted.items():
+            for plan in islice(self._plans("", label, shape or {}, rehearsal=True), quota):
+                posts += len(plan.tree)
+                requests += writer.rehearse(plan) if self.llm else []
+        prompt_tokens = sum(request.prompt_tokens for request in requests)
+        written = sum(request.max_tokens for request in requests) // TOKENS_A_POST
+        return Estimate(wanted, posts, len(requests), prompt_tokens, 30 * written)
+
+    def sample(
+        self,
+        count: int | None = None,
+        *,
+        ratio: float | None = None,
+        shape: shapes.Shape | None = None,
+        out: StrPath | None = None,
+    ) -> list[Thread]:
+        """`count` threads in all, or enough to bring each class to `ratio` of the largest.
+
+        With `out`, each is appended to that file as it is made, and those already there are
+        kept. If the model's answers or the token budget leave it short, `outcome` says why.
+        """
+        wanted, shape = self._quotas(count, ratio, shape), shape or {}
+        prefix = f"synthetic-{self._run_digest(shape)[:10]}-"
+        output = Output(out, prefix) if out is not None else None
+        threads = list(output.threads) if output else []
+        have = Counter(thread.label for thread in threads)
+        lacking = {label: max(0, quota - have[label]) for label, quota in wanted.items()}
+        self.outcome = Outcome(len(threads) + sum(lacking.values()), len(threads), len(threads))
+        if isinstance(self.llm, Endpoint) and any(lacking.values()) and not threads:
+            self.llm.check()
+
+        done, plans = {thread.id for thread in threads}, {}
+        for label, lack in lacking.items():
+            # Spare plans replace dropped threads, but a hopeless model must not run up a bill.
+            allowed = islice(self._plans(prefix, label, shape), wanted[label] * 5 // 4 + 3)
+            plans[label] = (plan for plan in allowed if plan.id not in done), lack
+        fitted_on = frozenset(thread.id for thread in self._train)
+        fit = fit_digest(fitted_on)
+        first = [plan for unused, lack in plans.values() for plan in islice(unused, lack)]
+        spares = {label: unused for label, (unused, _) in plans.items()}
+        with progress("Writing", total=len(first), unit=" threads", smoothing=0) as bar:
+            for written in self._write(first, spares, threads):
+                threads.append(self._thread(written, fit, fitted_on))
+                if output:
+                    output.add(threads[-1])
+                self.outcome.made += 1
+                usage = self.outcome.usage
+                bar.set_postfix_str(f"{usage.requests} requests, {usage.tokens} tokens", False)
+                bar.update()
+        if self.outcome.made < self.outcome.wanted:
+            log.warning("Made only %d of %d threads", self.outcome.made, self.outcome.wanted)
+        return sorted(threads, key=lambda thread: thread.id)
+
+    def _write(
+        self, plans: list[Plan], spares: dict[str, Iterator[Plan]], earlier: list[Thread]
+    ) -> Iterator[Written]:
+        if not self.llm:
+            yield from map(recombine, plans)
+            return
+        real_posts = (post.text for thread in self._train for post in thread.posts)
+        writer = self._writer(Screen(real_posts, self.prompts.templates.values()))
+        writer.sources = {tuple(words(thread.source.text)) for thread in earlier}
+        dispatcher = Dispatcher(self.llm, self.settings.workers, self.settings.token_budget)
+        self.outcome.usage, self.outcome.rejected = dispatcher.usage, writer.rejected
+        jobs = deque(map(writer.write, plans))
+        for written in dispatcher.run(jobs):
+            if written.texts:
+                yield written
+            else:
+                self.outcome.dropped += 1
+                jobs.extend(map(writer.write, islice(spares[str(written.plan.real.label)], 1)))
+
+    def _writer(self, screen: Screen) -> LLMWriter:
+        at_once = self.settings.posts_per_request or (1 if isinstance(self.llm, BatchModel) else 16)
+        return LLMWriter(self.settings, at_once, self.prompts, screen)
+
+    def _plans(
+        self, prefix: str, label: str, shape: shapes.Shape, rehearsal: bool = False
+    ) -> Iterator[Plan]:
+        """An endless series that takes each thread of the class in turn."""
+        members, max_posts = self._members[label], self.settings.max_posts
+        for start in count_up(0, _BLOCK):
+            reals = [members[i % len(members)] for i in range(start, start + _BLOCK)]
+            trees = [self._tree(real) for real in reals]
+            if not rehearsal:
+                seed = int(digest([self.seed, label, start])[:8], 16)
+                trees = shapes.draw(self.tree_model, trees, shape, max_posts, seed)
+            elif shape:
+                sizes = [shapes.nearest_size(len(tree), shape, max_posts) for tree in trees]
+                trees = [[-1] + [0] * (size - 1) for size in sizes]
+            for number, (real, tree) in enumerate(zip(reals, trees, strict=True), start):
+                yield Plan(f"{prefix}{label}-{number:05}", tree, real, members)
+
+    def _tree(self, thread: Thread) -> list[int]:
+        return thread.parents()[: self.settings.max_posts]
+
+    def _quotas(
+        self, count: int | None, ratio: float | None, shape: shapes.Shape | None
+    ) -> dict[str, int]:
+        if not self._train:
+            raise InputError("this generator is not fitted; call fit first")
+        shapes.possible_sizes(shape or {}, self.settings.max_posts)
+        return quotas(self._sizes, count, ratio)
+
+    def _run_digest(self, shape: shapes.Shape) -> str:
+        """Stands for what the threads are made from and by, but not for how many or how fast."""
+        data = [(t.id, t.label, t.source.text, len(t.posts)) for t in self._train]
+        s, prompts = self.settings, self.prompts
+        text = self.llm and [
+            self.llm.name,
+            s.strategy,
+            s.temperature,
+            prompts.templates,
+            prompts.kinds,
+        ]
+        return digest([data, self.seed, s.max_posts, dict(shape), text])
+
+    def _thread(self, written: Written, fit: str, fitted_on: frozenset[str]) -> Thread:
+        plan = written.plan
+        posts = [
+            Post(str(node), str(parent) if node else None, text)
+            for node, (parent, text) in enumerate(zip(plan.tree, written.texts, strict=True))
+        ]
+        strategy, model = (
+            (self.settings.strategy, self.llm.name) if self.llm else ("recombine", "none")
+        )
+        origin = Provenance(
+            strategy,
+            model,
+            self.seed,
+            tuple(written.derived_from),
+            fit,
+            fitted_on,
+            written.real_posts,
+        )
+        return Thread(plan.id, posts, plan.real.label, plan.real.event, synthetic=origin)

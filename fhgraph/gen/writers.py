@@ -1,0 +1,126 @@
+"""Filling a tree with text: by an LLM, or, as the control for what it adds, with real posts."""
+
+import random
+from collections import Counter
+from collections.abc import Sequence
+from itertools import islice
+from typing import NamedTuple
+
+from fhgraph.files import digest
+from fhgraph.gen.prompts import Draft, Prompts, clip, parse, schema
+from fhgraph.gen.screen import Screen, tidy
+from fhgraph.gen.settings import STRATEGIES, Settings
+from fhgraph.gen.strategies import Plan, start_draft
+from fhgraph.gen.trees import children
+from fhgraph.llm.chat import Answer, Request
+from fhgraph.llm.dispatch import Job
+from fhgraph.text import normalise, words
+
+TOKENS_A_POST = 100
+
+
+class Written(NamedTuple):
+    plan: Plan
+    texts: Sequence[str] = ()  # none if the thread was given up
+    derived_from: Sequence[str] = ()
+    real_posts: bool = False
+
+
+def recombine(plan: Plan) -> Written:
+    """The real source, with its own replies and then its classmates' dealt out at random."""
+    rng = random.Random(plan.id)
+    posts = [(plan.real.id, normalise(plan.real.source.text))]
+    donor, tried = plan.real, 0
+    while len(posts) < len(plan.tree):
+        # Where a class has hardly any replies, sources stand in for them.
+        offered = donor.posts[1:] if tried < 20 else donor.posts
+        texts = (normalise(post.text) for post in rng.sample(offered, len(offered)))
+        posts += islice(((donor.id, t) for t in texts if words(t)), len(plan.tree) - len(posts))
+        donor, tried = rng.choice(plan.classmates), tried + 1
+    donors = list(dict.fromkeys(name for name, _ in posts))
+    return Written(plan, [text for _, text in posts], donors, real_posts=True)
+
+
+class LLMWriter:
+    def __init__(self, settings: Settings, at_once: int, prompts: Prompts, screen: Screen) -> None:
+        self.settings, self.at_once, self.prompts, self.screen = settings, at_once, prompts, screen
+        self.strategy = STRATEGIES[settings.strategy]
+        self.sources: set[tuple[str, ...]] = set()  # no two threads may share one
+        self.rejected: Counter[str] = Counter()
+
+    def write(self, plan: Plan) -> Job[Written]:
+        draft, used = start_draft(plan, self.strategy)
+        real_posts, size, failures = bool(draft.texts), self.at_once, Counter[int]()
+        while chunks := self._chunks(draft, size, failures):
+            answers = yield [self._request(plan.id, draft, chunk, failures) for chunk in chunks]
+            before = len(draft.texts)
+            for chunk, answer in zip(chunks, answers, strict=True):
+                failures.update(self._accept(draft, chunk, answer))
+            if max(failures.values(), default=0) >= self.settings.attempts:
+                return Written(plan)
+            if 2 * (len(draft.texts) - before) < sum(map(len, chunks)):
+                size = max(1, size // 4)  # too much at once for this model, or for its context
+        texts = [draft.texts[node] for node in range(len(plan.tree))]
+        return Written(plan, texts, used, real_posts)
+
+    def rehearse(self, plan: Plan) -> list[Request]:
+        """The requests that `write` would make if every answer were good and of usual length."""
+        (draft, _), requests = start_draft(plan, self.strategy), []
+        while chunks := self._chunks(draft, self.at_once, Counter()):
+            requests += [self._request(plan.id, draft, chunk, Counter()) for chunk in chunks]
+            draft.texts |= {node: "word " * 20 for chunk in chunks for node in chunk}
+        return requests
+
+    def _chunks(self, draft: Draft, size: int, failures: Counter[int]) -> list[list[int]]:
+        """Groups of posts that can be written now, depth first so that exchanges stay together."""
+        chunks: list[list[int]] = []
+        chunk: list[int] = []
+        below, stack, context = children(draft.tree), [0], self.settings.context
+        while stack:
+            node = stack.pop()
+            stack += reversed(below[node])
+            if node in draft.texts:
+                continue
+            needs = {0, draft.tree[node]} - draft.texts.keys() if node else set()
+            alone = failures[node] > 1
+            may_join = not alone and 0 < len(chunk) < size and needs <= set(chunk)
+            if may_join and self._request("", draft, [*chunk, node], failures).cost <= context:
+                chunk.append(node)
+            elif not needs:
+                chunks.append([node])
+                chunk = chunk if alone else chunks[-1]
+        return chunks
+
+    def _request(
+        self, thread: str, draft: Draft, chunk: list[int], failures: Counter[int]
+    ) -> Request:
+        attempt = digest([thread, [(node, failures[node]) for node in chunk]])
+        messages, seed = self.prompts.messages(draft, chunk), int(attempt[:8], 16) // 2
+        return Request(
+            messages, TOKENS_A_POST * len(chunk), self.settings.temperature, seed, schema(chunk)
+        )
+
+    def _accept(self, draft: Draft, chunk: list[int], answer: Answer) -> list[int]:
+        """Settle the answer's good posts, and return the nodes whose posts were rejected."""
+        posts, failed = parse(answer.text, chunk), []
+        taken = {tuple(words(text)) for text in draft.texts.values()}
+        for node in chunk:
+            if node and not {0, draft.tree[node]} <= draft.texts.keys():
+                continue  # it answers a post that was rejected
+            post = tidy(posts.get(node, ""))
+            shown = [draft.texts[other] for other in draft.context([node])]
+            shown += [text for _, text in draft.example]
+            shown += [draft.originals[n][1] for n in {0, node} if n in draft.originals]
+            problem = answer.problem or (None if node in posts else "malformed")
+            problem = problem or self.screen.problem(
+                post, map(clip, shown), taken if node else self.sources
+            )
+            if problem:
+                self.rejected[problem] += 1
+                failed.append(node)
+            else:
+                draft.texts[node] = post
+                taken.add(tuple(words(post)))
+                if not node:
+                    self.sources.add(tuple(words(post)))
+        return failed

@@ -1,0 +1,179 @@
+"""The client for any OpenAI-compatible server."""
+
+import os
+import random
+import time
+from typing import Any
+from urllib.parse import urlsplit
+
+import requests
+from requests.adapters import HTTPAdapter
+
+from fhgraph.errors import InputError
+from fhgraph.llm.chat import MAX_WORKERS, Answer, Request
+from fhgraph.llm.replies import Failure, read_answer, read_response
+
+_LONGEST_WAIT = 900  # seconds of Retry-After that are waited out
+_REASONING_ROOM = (0, 2048, 8192)  # tokens added to the limit once reasoning has used it up
+_OPTIONAL = ("temperature", "seed", "response_format", "max_tokens")
+
+
+class Endpoint:
+    """A chat model behind `base_url`. It learns from refusals which fields the server takes."""
+
+    def __init__(
+        self,
+        base_url: str,
+        name: str | None = None,
+        api_key: str | None = None,
+        *,
+        timeout: float = 300,
+        tries: int = 10,
+        backoff: float = 0.25,
+    ) -> None:
+        try:
+            url = urlsplit(base_url.strip())
+            is_usable = url.scheme in ("http", "https") and url.hostname and url.port != 0
+        except ValueError:
+            is_usable = False
+        if not is_usable or url.username:
+            raise InputError(
+                "FHGRAPH_LLM_BASE_URL must look like http://localhost:11434/v1, "
+                "with any key in FHGRAPH_LLM_API_KEY"
+            )
+        path = url.path.rstrip("/").removesuffix("/chat/completions")
+        self.place = (
+            f"{url.scheme}://{url.netloc}{path}"  # no query: it is printed, and may be secret
+        )
+        self._query = url.query
+        key = api_key or os.environ.get("FHGRAPH_LLM_API_KEY")
+        if not key and (url.scheme, url.hostname) == ("https", "api.openai.com"):
+            key = os.environ.get("OPENAI_API_KEY")
+        self._key = (key or "").strip()
+        if not (self._key.isascii() and self._key.isprintable()):
+            raise InputError("the API key holds characters that no key has; copy it again")
+        self.timeout, self.tries, self.backoff = timeout, tries, backoff
+        self._session = requests.Session()
+        self._session.mount(f"{url.scheme}://", HTTPAdapter(pool_maxsize=MAX_WORKERS))
+        self._session.auth = self._sign  # also keeps requests from sending ~/.netrc's password
+        self._refused: set[str] = set()
+        self._reasoning = 0
+        self._has_answered = False
+        self._lost_in_a_row = 0
+        self.name = name or self._only_model()
+
+    def check(self) -> None:
+        """Spend a few tokens, once, to find a wrong address, key or model before any long work."""
+        if not self._has_answered:
+            self.chat(Request([{"role": "user", "content": "Say OK."}], 16, 0, 0))
+
+    def chat(self, request: Request) -> Answer:
+        for attempt in range(self.tries):
+            reasoning, body = self._reasoning, self._body(request)
+            result = self._send("chat/completions", body)
+            outcome = result if isinstance(result, Failure) else read_answer(result)
+            if isinstance(outcome, Answer):
+                self._has_answered, self._lost_in_a_row = True, 0
+                if outcome.problem == "truncated" and not outcome.text:
+                    self._reasoning = max(self._reasoning, min(reasoning + 1, 2))
+                return outcome
+            if answer := outcome.as_answer():
+                return answer
+            if not self._stop_sending(outcome, body):
+                self._wait_or_raise(outcome, attempt)
+        # One prompt may break a server that is otherwise well. Several in a row mean it is down.
+        assert isinstance(outcome, Failure)
+        self._lost_in_a_row += 1
+        if self._lost_in_a_row > 2 or not outcome.status:
+            raise self._error(outcome)
+        return Answer("", "server error", 0)
+
+    def _body(self, request: Request) -> dict[str, Any]:
+        limit = "max_completion_tokens" if "max_tokens" in self._refused else "max_tokens"
+        body = {
+            "model": self.name,
+            "messages": request.messages,
+            limit: request.max_tokens + _REASONING_ROOM[self._reasoning],
+            "temperature": request.temperature,
+            "seed": request.seed,
+        }
+        if request.schema:
+            schema = {"name": "posts", "strict": True, "schema": request.schema}
+            body["response_format"] = {"type": "json_schema", "json_schema": schema}
+        return {field: value for field, value in body.items() if field not in self._refused}
+
+    def _stop_sending(self, failure: Failure, body: dict[str, Any]) -> bool:
+        """If the server refused a field that we can do without, leave it out from now on."""
+        named = {field for field in _OPTIONAL if field in body and failure.names(field)}
+        if not failure.names("max_completion_tokens") and not failure.names("nsupported"):
+            named.discard("max_tokens")  # its value is at fault, and Ollama ignores the other name
+        if "response_format" in body and failure.names("schema"):
+            named.add("response_format")
+        if failure.status not in (400, 422) or not named:
+            return False
+        self._refused |= named
+        return True
+
+    def _only_model(self) -> str:
+        for attempt in range(self.tries):
+            result = self._send("models")
+            if not isinstance(result, Failure):
+                break
+            self._wait_or_raise(result, attempt)
+        assert not isinstance(result, Failure)
+        names = [str(model["id"]) for model in result.get("data") or [] if "id" in model]
+        if len(names) != 1:
+            raise InputError(
+                f"{self.place} lists {len(names)} models ({', '.join(names[:5])}); "
+                "name one in FHGRAPH_LLM_MODEL"
+            )
+        return names[0]
+
+    def _send(self, path: str, body: dict[str, Any] | None = None) -> dict[str, Any] | Failure:
+        try:
+            response = self._session.request(
+                "POST" if body else "GET",
+                f"{self.place}/{path}",
+                params=self._query,
+                json=body,
+                timeout=(4, self.timeout),
+                allow_redirects=False,  # posts go to the address that was given, and no other
+            )
+        except requests.RequestException as error:
+            return Failure(0, type(error).__name__)
+        return read_response(response)
+
+    def _wait_or_raise(self, failure: Failure, attempt: int) -> None:
+        # Until a server has answered once, silence more likely means a wrong address than a blip.
+        limit = self.tries
+        if failure.message == "ConnectTimeout":
+            limit = 1
+        elif not failure.status or (failure.status == 502 and not failure.retry_after):
+            limit = min(limit, 5)
+        is_hopeless = not self._has_answered and attempt + 1 >= limit
+        if is_hopeless or not failure.may_pass or (failure.retry_after or 0) > _LONGEST_WAIT:
+            raise self._error(failure)
+        if attempt + 1 < self.tries:
+            pause = min(30, self.backoff * 2**attempt) * random.SystemRandom().uniform(0.5, 1)
+            time.sleep(max(pause, failure.retry_after or 0))
+
+    def _error(self, failure: Failure) -> InputError:
+        if failure.is_out_of_credit:
+            remedy = "the account is out of credit; add some and run again to resume"
+        elif failure.status in (401, 403):
+            remedy = "check FHGRAPH_LLM_API_KEY"
+        elif failure.may_pass and (self._has_answered or failure.status == 429):
+            remedy = "run again later to resume"
+        elif failure.status:
+            remedy = "check FHGRAPH_LLM_MODEL, and FHGRAPH_LLM_BASE_URL, which often ends in /v1"
+        else:
+            remedy = "check FHGRAPH_LLM_BASE_URL, and that the server is running"
+        said = failure.message.replace(self._key, "[key]") if self._key else failure.message
+        said = " ".join("".join(c if c.isprintable() else " " for c in said).split())[:200]
+        how = f"answered {failure.status}" if failure.status else "did not answer"
+        return InputError(f"{self.place} {how} ({said}); {remedy}")
+
+    def _sign(self, request: requests.PreparedRequest) -> requests.PreparedRequest:
+        if self._key:
+            request.headers["Authorization"] = f"Bearer {self._key}"
+        return request
