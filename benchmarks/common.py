@@ -1,0 +1,23 @@
+"""What the benchmarks share."""
+
+import platform
+from collections.abc import Sequence
+
+import torch
+
+from fhgraph.hardware import fast_precision
+
+
+def hardware(device: str = "cpu") -> str:
+    if device == "cuda":
+        name = torch.cuda.get_device_name()
+    else:
+        cpu = torch.cpu.get_capabilities().get("cpu_name") or platform.machine()
+        name = f"{cpu}, {torch.get_num_threads()} threads"
+    return f"{name}, fastest in {fast_precision(torch.device(device))}, torch {torch.__version__}"
+
+
+def print_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+    for row in (header, ["---"] * len(header), *rows):
+        print("| " + " | ".join(map(str, row)) + " |")
+    print()

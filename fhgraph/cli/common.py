@@ -1,0 +1,134 @@
+"""What the commands share: options, output, and turning a user's mistake into one line."""
+
+import argparse
+import logging
+import os
+import sys
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NoReturn
+
+import fhgraph
+from fhgraph.datasets import FORMATS
+from fhgraph.errors import InputError
+from fhgraph.files import json_line
+from fhgraph.labels import TASKS
+
+log = logging.getLogger("fhgraph")
+
+
+def seed(text: str) -> int:
+    if not 0 <= int(text) < 2**32:
+        raise ValueError(text)
+    return int(text)
+
+
+_SHARED: dict[str, dict[str, Any]] = {
+    "model": {"metavar": "MODEL", "help": "the folder that fhgraph-train wrote"},
+    "data": {
+        "metavar": "DATA",
+        "help": "a folder, an archive or a file; - for standard input; "
+        "or sample, pheme5, pheme9 or rumoureval2019",
+    },
+    "--format": {"choices": FORMATS, "help": "by default, recognised from the content"},
+    "--task": {"choices": TASKS, "help": "by default detection for PHEME, veracity for RumourEval"},
+    "--split-seed": {"type": seed, "default": 0, "metavar": "N", "help": "of the 8:1:1 split"},
+    "--resplit": {"action": "store_true", "help": "ignore the split that the data gives"},
+    "--seed": {"type": seed, "default": 0, "metavar": "N", "help": "of everything but the split"},
+    "--device": {"choices": ("auto", "cpu", "cuda"), "default": "auto"},
+    "--encoder": {"metavar": "NAME_OR_FOLDER", "help": "where the model's encoder has moved to"},
+    "--json": {"action": "store_true", "help": "print the result as JSON"},
+}
+SPLIT_OPTIONS = ("data", "--format", "--task", "--split-seed", "--resplit")
+
+
+class Parser(argparse.ArgumentParser):
+    def __init__(self, command: str, description: str | None, *shared: str) -> None:
+        super().__init__(f"fhgraph-{command}", description=description)
+        for name in shared:
+            self.add_argument(name, **_SHARED[name])
+
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: {message} (see --help)\n")
+
+    def run(
+        self, command: Callable[[argparse.Namespace], int | None], argv: Sequence[str] | None
+    ) -> int:
+        args = self.parse_args(argv)
+        handler = logging.StreamHandler()
+        log.addHandler(handler)
+        log.setLevel(logging.INFO)
+        try:
+            return command(args) or 0
+        except BrokenPipeError:  # as in `| head`; Python would complain again when it flushes
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            return 141
+        except (InputError, OSError) as error:
+            print(f"{self.prog}: {printable(str(error))}", file=sys.stderr)
+            return 2
+        except KeyboardInterrupt:
+            print(f"\n{self.prog}: interrupted; the cache keeps finished work", file=sys.stderr)
+            return 130
+        finally:
+            log.removeHandler(handler)
+
+
+def load_split(args: argparse.Namespace) -> fhgraph.Split:
+    threads = fhgraph.load(args.data, task=args.task, format=args.format)
+    return fhgraph.split(threads, args.split_seed, resplit=args.resplit)
+
+
+def given(args: argparse.Namespace, *names: str) -> dict[str, Any]:
+    """Those of the named options that the user set."""
+    return {name: getattr(args, name) for name in names if getattr(args, name) is not None}
+
+
+def check_output(out: str | None, *inputs: str | Path | None) -> None:
+    """Refuse at once an output file that is a folder, or one of the inputs."""
+    if out is None or not Path(out).exists():
+        return
+    if Path(out).is_dir():
+        raise InputError(f"{out} is a folder; --out needs the name of a file")
+    for path in (Path(name).resolve() for name in inputs if name and Path(name).exists()):
+        if path.samefile(out):
+            raise InputError(f"{out} is an input of this command; choose another --out")
+
+
+def show(result: Mapping[str, Any], lines: Iterable[str], as_json: bool) -> None:
+    if as_json:
+        sys.stdout.buffer.write(json_line(result))
+    else:
+        print("\n".join(map(printable, lines)))
+    sys.stdout.flush()
+
+
+def printable(text: str) -> str:
+    """Labels and ids come from users' files, and must not steer the terminal."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
+def counted(counts: Mapping[str, int]) -> str:
+    return ", ".join(f"{count:,} {name}" for name, count in counts.items()) or "none"
+
+
+def score_lines(scores: Mapping[str, Any]) -> list[str]:
+    width = max(len("label"), *map(len, scores["classes"]))
+    return [
+        f"{scores['threads']:,} threads: macro-F1 {scores['macro_f1']:.3f}, "
+        f"micro-F1 {scores['micro_f1']:.3f}",
+        f"  {'label':{width}}  precision  recall     F1  threads",
+        *(
+            f"  {label:{width}}  {c['precision']:9.3f}  {c['recall']:6.3f}  {c['f1']:5.3f}"
+            f"  {c['threads']:7,}"
+            for label, c in scores["classes"].items()
+        ),
+    ]
+
+
+def describe(detector: "fhgraph.Detector") -> tuple[dict[str, Any], str]:
+    names = ("method", "task", "labels", "positive", "threshold")
+    line = (
+        f"Task: {detector.task}. Method {detector.method} flags {detector.positive} "
+        f"from probability {detector.threshold:.3f}."
+    )
+    return {name: getattr(detector, name) for name in names}, line

@@ -1,0 +1,63 @@
+"""Train a detector, save it, and score it on the test part."""
+
+import argparse
+from collections.abc import Sequence
+
+import fhgraph
+from fhgraph.cli import common
+from fhgraph.contrast.settings import METHODS
+from fhgraph.errors import InputError
+from fhgraph.labels import count_labels
+from fhgraph.splits import refuse_leaks
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = common.Parser("train", __doc__, *common.SPLIT_OPTIONS, "--seed", "--device", "--json")
+    add = parser.add_argument
+    add("--out", required=True, metavar="MODEL", help="the folder to save the model in")
+    add("--synthetic", action="append", default=[], metavar="FILE", help="from fhgraph-generate")
+    add("--method", choices=METHODS, default="fhgraph")
+    add("--encoder", metavar="NAME_OR_FOLDER", help="any Hugging Face text encoder")
+    add("--positive", metavar="LABEL", help="the class to flag")
+    add("--max-replies", type=int, metavar="N", help="read only each thread's first N replies")
+    add("--epochs", type=int, metavar="N", help="the most epochs to train for")
+    add("--batch-size", type=int, metavar="N")
+    add("--backend", choices=("torch", "scatter"), default="torch", help="of message passing")
+    return parser.run(run, argv)
+
+
+def run(args: argparse.Namespace) -> None:
+    synthetic = []
+    for file in args.synthetic:
+        threads = fhgraph.load(file, format="jsonl")
+        if not all(thread.synthetic for thread in threads):
+            raise InputError(f"{file} holds threads not marked as synthetic; put those in DATA")
+        synthetic += threads
+    split = common.load_split(args)
+    train = list({thread.id: thread for thread in [*synthetic, *split.train]}.values())
+    refuse_leaks(train, [*split.validation, *split.test])
+
+    from fhgraph.model_folder import check_writable
+
+    check_writable(args.out)
+    options = ("positive", "seed", "device", "backend", "encoder", "max_replies", "epochs")
+    detector = fhgraph.Detector(args.method, **common.given(args, *options, "batch_size"))
+    made = sum(1 for thread in train if thread.synthetic)
+    common.log.info(
+        "Training on %s (%d synthetic); validating on %d threads",
+        common.printable(common.counted(count_labels(train))),
+        made,
+        len(split.validation),
+    )
+    detector.fit(train, validation=split.validation).save(args.out)
+
+    result, summary = common.describe(detector)
+    history, test = detector.history, detector.evaluate(split.test) if split.test else None
+    sizes = {"train": len(train) - made, "synthetic": made, "validation": len(split.validation)}
+    lines = [
+        summary,
+        f"Saved epoch {history.best_epoch} of {history.epochs} "
+        f"({history.seconds_per_epoch:.2f} s each) to {args.out}",
+        *(["Test part:", *common.score_lines(test)] if test else ["The data has no test part."]),
+    ]
+    common.show(result | history._asdict() | {"threads": sizes, "test": test}, lines, args.json)
