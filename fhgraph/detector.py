@@ -211,6 +211,12 @@ class Detector:
     def _forest(self, threads: Sequence[Thread]) -> Forest:
         end = None if self.settings.max_replies is None else 1 + self.settings.max_replies
         texts = [post.text for thread in threads for post in thread.posts[:end]]
+        if unread := sum(len(thread.posts) for thread in threads) - len(texts):
+            log.info(
+                "Reading each thread's first %d replies (--max-replies): %d later ones are unread",
+                self.settings.max_replies,
+                unread,
+            )
         vectors, rows = self.encoder.encode_distinct(texts)
         trees = [thread.parents()[:end] for thread in threads]
         return Forest(trees, torch.from_numpy(vectors).to(self.device), rows)

@@ -46,7 +46,6 @@ class TextEncoder:
         self.prefix, self.max_tokens = prefix, max_tokens
         self.device = pick_device(device)
         self.precision = precision or fast_precision(self.device)
-        self._store = Store("embeddings-" + digest([self.revision, max_tokens, self.precision]))
 
     def encode(self, texts: Sequence[str]) -> np.ndarray:
         """One float32 row for each text: [texts, width]."""
@@ -67,9 +66,10 @@ class TextEncoder:
 
     def _vectors(self, texts: list[str]) -> Iterator[tuple[int, np.ndarray]]:
         """Each text's position and vector: first those in the cache, then the rest as computed."""
+        store = Store("embeddings-" + digest([self.revision, self.max_tokens, self.precision]))
         keys = [digest(text) for text in texts]
         missing = []
-        for row, stored in enumerate(self._store.get(keys)):
+        for row, stored in enumerate(store.get(keys)):
             if stored is None:
                 missing.append(row)
             else:
@@ -77,7 +77,7 @@ class TextEncoder:
         with progress("Encoding", total=len(missing), unit=" posts") as bar:
             for rows, tokens in self._batches(texts, missing):
                 vectors = self._forward(tokens)
-                self._store.put((keys[r], v.tobytes()) for r, v in zip(rows, vectors, strict=True))
+                store.put((keys[r], v.tobytes()) for r, v in zip(rows, vectors, strict=True))
                 yield from zip(rows, vectors, strict=True)
                 bar.update(len(rows))
 

@@ -31,6 +31,12 @@ def choose_threshold(probabilities: np.ndarray, truth: np.ndarray, positive: int
     return float(max(candidates, key=merit))
 
 
+def mean_average_precision(scores: np.ndarray, truth: np.ndarray) -> float:
+    """Each class against the rest, averaged over the classes that occur."""
+    each = [metrics.average_precision_score(truth == c, scores[:, c]) for c in np.unique(truth)]
+    return float(np.mean(each))
+
+
 def measure(
     probabilities: np.ndarray,
     truth: np.ndarray,

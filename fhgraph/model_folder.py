@@ -17,8 +17,9 @@ FORMAT_VERSION = 1
 def check_writable(folder: StrPath) -> None:
     """Refuse a place where a model would replace something that is not one of ours."""
     description = Path(folder) / "model.json"
-    if Path(folder).is_file():
-        raise InputError(f"{folder} is a file; a model needs a folder")
+    for path in description.parents:
+        if path.is_file():
+            raise InputError(f"{path} is a file; a model needs a folder")
     if description.exists() and b'"fhgraph_format"' not in description.read_bytes():
         raise InputError(f"{description} is not an fhgraph model; choose another folder")
 

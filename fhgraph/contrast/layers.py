@@ -12,20 +12,20 @@ class GCN(nn.Module):
     def __init__(self, width: int, hidden: int, dropout: float) -> None:
         super().__init__()
         self.first, self.second = nn.Linear(width, hidden), nn.Linear(hidden, hidden)
-        self.activate = ReluDropout(dropout)
+        self.dropout = Dropout(dropout)
         for layer in (self.first, self.second):
             nn.init.xavier_uniform_(layer.weight)
             nn.init.zeros_(layer.bias)
 
     def forward(self, projected: Tensor, adjacency: tuple[Sparse, Sparse]) -> Tensor:
         """`projected` is x times the first weights, which is the same in every view."""
-        hidden = self.activate((adjacency[0] @ projected).add_(self.first.bias))
+        hidden = self.dropout((adjacency[0] @ projected).add_(self.first.bias)).relu_()
         # Aggregating first leaves the second product only the rows that are wanted.
         return self.second(adjacency[1] @ hidden).relu_()
 
 
-class ReluDropout(nn.Module):
-    """ReLU and then dropout, in place, at a rate rounded to 1/256."""
+class Dropout(nn.Module):
+    """Dropout in place, at a rate rounded to 1/256."""
 
     def __init__(self, rate: float) -> None:
         super().__init__()
@@ -33,12 +33,12 @@ class ReluDropout(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         if not self.training or not self.dropped:
-            return x.relu_()
+            return x
         # Eight draws from each random word: on a CPU, drawing a float each costs more than the GCN.
         words = torch.empty(-(-x.numel() // 8), dtype=torch.int64, device=x.device)
         draws = words.random_(-(2**63), None).view(torch.uint8)[: x.numel()].view_as(x)
         mask = draws.ge_(self.dropped).to(x.dtype).mul_(256 / (256 - self.dropped))
-        return x.mul_(mask).relu_()
+        return x.mul_(mask)
 
 
 class Bilinear(nn.Module):

@@ -5,7 +5,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from fhgraph.contrast.layers import GCN, Bilinear, ReluDropout
+from fhgraph.contrast.layers import GCN, Bilinear, Dropout
 from fhgraph.contrast.losses import graph_graph_loss, joint_loss, pair_loss
 from fhgraph.contrast.settings import Settings
 from fhgraph.contrast.views import drop_edges, make_views
@@ -19,9 +19,10 @@ class Network(nn.Module):
     ) -> None:
         super().__init__()
         self.settings, self.backend = settings, backend
-        hidden, dropout = settings.hidden, settings.dropout
+        hidden, inner, dropout = settings.hidden, settings.text_hidden, settings.dropout
+        self.feature_dropout = Dropout(settings.feature_dropout)
         self.text = nn.Sequential(
-            nn.Linear(width, hidden), ReluDropout(dropout), nn.Linear(hidden, hidden)
+            nn.Linear(width, inner), Dropout(dropout), nn.ReLU(), nn.Linear(inner, hidden)
         )
         self.propagation, self.whole = GCN(width, hidden, dropout), GCN(width, hidden, dropout)
         self.to_graph_space = nn.Linear(hidden, hidden)
@@ -37,9 +38,10 @@ class Network(nn.Module):
     def represent(self, batch: Batch, edges: list[np.ndarray]) -> tuple[Tensor, Tensor, Tensor]:
         """The source's text [B, H]; and in each view the propagation and the graph [V, B, H]."""
         views, shape = make_views(batch, edges, self.backend), (len(edges), len(batch.sizes), -1)
-        text = self.text(batch.x[to_device(batch.sources, batch.x.device)])  # (7)
-        replies = F.linear(batch.x, self.propagation.first.weight)
-        posts = F.linear(batch.x, self.whole.first.weight)
+        x = self.feature_dropout(batch.x)
+        text = self.text(x[to_device(batch.sources, batch.x.device)])  # (7)
+        replies = F.linear(x, self.propagation.first.weight)
+        posts = F.linear(x, self.whole.first.weight)
         propagation = self.propagation(replies, views.propagation)  # (8)
         graph = views.mean @ self.whole(posts, views.whole)  # (12, 13)
         return text, propagation.view(shape), graph.view(shape)

@@ -14,7 +14,9 @@ class Settings:
     max_replies: int | None = None  # read only a thread's first replies
     standardise: bool = False  # centre and scale the features by the training posts
     hidden: int = 128
+    text_hidden: int = 128  # inside the MLP that reads the source
     dropout: float = 0.5
+    feature_dropout: float = 0.0
     edge_drop: float = 0.2
     alpha: float = 0.5  # the plain view against the perturbed one
     beta: float = 0.5  # node-node against node-graph
@@ -23,16 +25,17 @@ class Settings:
     temperature: float = 0.5
     learning_rate: float = 0.005
     weight_decay: float = 0.0
+    averaging: float = 0.0  # what a moving average of the weights keeps of itself each epoch
     balance: bool = False  # give each class the same total weight
     batch_size: int = 128
     epochs: int = 250
-    patience: int = 10
+    patience: int = 20
 
     def __post_init__(self) -> None:
         for name in ("max_tokens", "hidden", "epochs", "patience", "temperature", "learning_rate"):
             if not getattr(self, name) > 0:
                 raise InputError(f"{name} must be above 0")
-        for name in ("dropout", "edge_drop"):
+        for name in ("dropout", "feature_dropout", "edge_drop", "averaging"):
             if not 0 <= getattr(self, name) <= 0.99:
                 raise InputError(f"{name} must be from 0 to 0.99")
         if self.batch_size < 2:
@@ -43,7 +46,15 @@ class Settings:
 
 METHODS = {
     "fhgraph": Settings(
-        encoder="intfloat/e5-small-v2", standardise=True, learning_rate=0.001, balance=True
+        encoder="intfloat/e5-small-v2",
+        max_replies=12,
+        standardise=True,
+        text_hidden=1024,
+        feature_dropout=0.3,
+        contrast=0.2,
+        learning_rate=0.001,
+        averaging=0.85,
+        balance=True,
     ),
     "fhgraph-paper": Settings(),
 }

@@ -14,6 +14,7 @@ from fhgraph.contrast.network import Network
 from fhgraph.datasets.forest import Forest, shuffled_batches
 from fhgraph.errors import InputError
 from fhgraph.hardware import to_device
+from fhgraph.metrics import mean_average_precision
 from fhgraph.progress import progress
 
 _SCORED_POSTS = 8192  # a batch, when scoring
@@ -57,26 +58,38 @@ class Trainer:
         return loss.item()  # the only wait for the device
 
     def fit(self, validation: Examples) -> History:
-        """Train until the validation loss stops falling, and keep the best epoch's weights."""
-        best_loss, best_epoch, best_weights, seconds = np.inf, 0, {}, []
+        """Train until validation stops improving, and leave the best weights in the network."""
+        average = copy.deepcopy(self.network).requires_grad_(False)
+        best, best_epoch, best_weights, seconds = (-np.inf, -np.inf), 0, {}, []
         with progress("Training", total=self.settings.epochs, unit=" epochs") as bar:
             for epoch in range(1, self.settings.epochs + 1):
                 start = time.perf_counter()
-                self.epoch()
+                if not np.isfinite(self.epoch()):
+                    raise InputError("training diverged; lower the learning rate")
                 seconds.append(time.perf_counter() - start)
-                logits = score(self.network, validation.forest)
-                loss = F.cross_entropy(logits, validation.labels, self.class_weights).item()
-                if loss < best_loss:
-                    best_loss, best_epoch = loss, epoch
-                    best_weights = copy.deepcopy(self.network.state_dict())
-                bar.set_postfix_str(f"best validation loss {best_loss:.3f}", refresh=False)
+                share = max(1 - self.settings.averaging, 1 / epoch)
+                for mean, new in zip(average.parameters(), self.network.parameters(), strict=True):
+                    mean.lerp_(new.detach(), share)
+                if (merit := _merit(average, validation)) > best:
+                    best, best_epoch = merit, epoch
+                    best_weights = copy.deepcopy(average.state_dict())
+                bar.set_postfix_str(f"validation average precision {best[0]:.3f}", refresh=False)
                 bar.update()
                 if epoch - best_epoch >= self.settings.patience:
                     break
-        if not best_weights:
-            raise InputError("training diverged; lower the learning rate")
         self.network.load_state_dict(best_weights)
         return History(epoch, best_epoch, statistics.median(seconds))
+
+
+def _merit(network: Network, validation: Examples) -> tuple[float, float]:
+    """How well the network ranks, with the loss to settle ties.
+
+    The loss alone would stop too soon: it rises with overconfidence while the ranking, which is
+    all that a threshold needs, still improves.
+    """
+    logits, truth = score(network, validation.forest).cpu().double(), validation.labels.cpu()
+    precision = mean_average_precision(logits.log_softmax(1).numpy(), truth.numpy())
+    return precision, -F.cross_entropy(logits, truth).item()
 
 
 @torch.no_grad()

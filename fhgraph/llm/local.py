@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from inspect import signature
 from typing import Any
 
 import torch
@@ -56,14 +57,18 @@ class LocalModel:
         written: list[list[int]] = [[] for _ in requests]
         answers: dict[int, Answer] = {}
         active = list(range(len(requests)))
+        # Its name changed within the versions of transformers that we support.
+        cache_name = (
+            "cache" if "cache" in signature(model.forward).parameters else "past_key_values"
+        )
         while active:
             positions = (mask.cumsum(1) - 1).clamp(min=0)[:, -tokens.shape[1] :]
             output = model(
                 input_ids=tokens,
                 attention_mask=mask,
                 position_ids=positions,
-                past_key_values=cache,
                 logits_to_keep=1,
+                **{cache_name: cache},
             )
             logits, choices = (t.cpu() for t in output.logits[:, -1].float().topk(_TOP_K))
             for i, row in zip(active, rows, strict=True):
@@ -79,7 +84,7 @@ class LocalModel:
                     answers[i] = Answer(text.strip(), problem, read[i] + len(written[i]))
 
             going = [row for i, row in zip(active, rows, strict=True) if i not in answers]
-            active, cache = [i for i in active if i not in answers], output.past_key_values
+            active, cache = [i for i in active if i not in answers], output[cache_name]
             if going and going != list(range(len(mask))):
                 cache.reorder_cache(torch.tensor(going, device=self.device))
             rows = list(range(len(active)))

@@ -1,0 +1,122 @@
+from math import exp, log
+
+import numpy as np
+import pyg_reference
+import pytest
+import torch
+from fakes import trees
+from hypothesis import given
+from hypothesis import strategies as st
+from torch.testing import assert_close
+from torch_geometric.data import Batch, Data
+from torch_geometric.nn import global_mean_pool
+from torch_geometric.utils import to_undirected
+
+from fhgraph.contrast.layers import Dropout
+from fhgraph.contrast.losses import graph_graph_loss, joint_loss, pair_loss
+from fhgraph.contrast.network import Network
+from fhgraph.contrast.settings import METHODS
+from fhgraph.contrast.views import drop_edges
+from fhgraph.datasets.forest import Forest
+
+WIDTH = 12
+PAPER = METHODS["fhgraph-paper"]
+FOREST = [[-1, 0, 0, 1, 3], [-1], [-1, 0, 1, 2, 2, 0], [-1, 0]]
+
+
+def batch_of(forest):
+    torch.manual_seed(0)
+    return Forest(forest, torch.randn(sum(map(len, forest)), WIDTH)).batch(np.arange(len(forest)))
+
+
+def edge_index(parents):
+    children = np.flatnonzero(parents >= 0)
+    return to_undirected(torch.tensor(np.stack([parents[children], children])))
+
+
+def twins():
+    """Our network, the yardstick's with the same weights, and the pairs of parameters."""
+    ours, peer = Network(WIDTH, 2, PAPER).eval(), pyg_reference.Detector(WIDTH).eval()
+    theirs = {name.replace(".lin.", "."): p for name, p in peer.named_parameters()}
+    pairs = [(p, theirs.pop(name)) for name, p in ours.named_parameters()]
+    assert not theirs
+    for mine, other in pairs:
+        other.data.copy_(mine.data.add_(0.05 * torch.randn_like(mine)))  # no bias stays 0
+    return ours, peer, pairs
+
+
+def assert_same_gradients(pairs):
+    for mine, other in pairs:
+        assert_close(mine.grad, other.grad.view_as(mine), atol=1e-4, rtol=1e-4)
+
+
+@given(st.lists(trees, min_size=1, max_size=4))
+def test_gcn_outputs_and_gradients_match_gcnconv(forest):
+    batch, (ours, peer, pairs) = batch_of(forest), twins()
+    edges = [batch.parents, drop_edges(batch, 0.4, np.random.default_rng(0))]
+    x, roots = batch.x.clone().requires_grad_(), torch.tensor(batch.sources)
+    owner = torch.repeat_interleave(torch.tensor(batch.sizes))
+    expected = torch.stack(
+        [peer.propagation(x.index_fill(0, roots, 0), edge_index(e))[roots] for e in edges]
+        + [global_mean_pool(peer.whole(x, edge_index(e)), owner) for e in edges]
+    )
+    batch.x.requires_grad_()
+    found = torch.cat(ours.represent(batch, edges)[1:])
+    assert_close(found, expected)
+    direction = torch.randn_like(found)
+    found.backward(direction)
+    expected.backward(direction)
+    assert_close(batch.x.grad, x.grad, atol=1e-4, rtol=1e-4)
+    assert_same_gradients([pair for pair in pairs if pair[1].grad is not None])
+
+
+def test_the_whole_loss_is_the_yardsticks(monkeypatch):
+    batch, (ours, peer, pairs), labels = batch_of(FOREST), twins(), torch.tensor([0, 1, 1, 0])
+    dropped = drop_edges(batch, PAPER.edge_drop, np.random.default_rng(0))
+    assert (dropped != batch.parents).any()
+    monkeypatch.setattr(pyg_reference, "dropout_edge", lambda *a, **k: (edge_index(dropped), None))
+    parts = zip(FOREST, batch.x.split(batch.sizes.tolist()), labels, strict=True)
+    graphs = [Data(x=x, edge_index=edge_index(np.array(t)), y=y[None]) for t, x, y in parts]
+    expected = peer.loss(Batch.from_data_list(graphs))
+    found = ours.loss(batch, labels, None, np.random.default_rng(0))
+    assert_close(found, expected)
+    (found + expected).backward()
+    assert_same_gradients(pairs)
+
+
+def test_pair_loss_by_hand():
+    # View 1 gives its own pair probability 3/4 and the other 1/4; view 2 cannot tell them apart.
+    own, other = torch.tensor([[log(3)], [0.0]]), torch.tensor([[-log(3)], [0.0]])
+    expected = 0.8 * -2 * log(3 / 4) + 0.2 * -2 * log(1 / 2)
+    assert pair_loss(own, other, alpha=0.8).item() == pytest.approx(expected)
+
+
+def test_graph_graph_loss_by_hand():
+    plain, dropped = torch.tensor([[2.0, 0], [0, 5]]), torch.tensor([[3.0, 4], [0, 1]])
+    # Cosines with: the own second view, the other's second view, the other's first.
+    first = -log(exp(0.6 / 0.5) / (exp(0.6 / 0.5) + exp(0) + exp(0)))
+    second = -log(exp(1 / 0.5) / (exp(1 / 0.5) + exp(0.8 / 0.5) + exp(0)))
+    assert graph_graph_loss(plain, dropped, 0.5).item() == pytest.approx((first + second) / 2)
+
+
+def test_joint_loss_by_hand():
+    assert joint_loss(*torch.tensor([1.0, 10, 100]), beta=0.25, gamma=0.5) == 0.25 + 7.5 + 50
+
+
+@pytest.mark.parametrize("rate", [0.3, 0.5])
+def test_dropout_has_its_rate_and_keeps_the_mean(rate):
+    torch.manual_seed(0)
+    dropped = Dropout(rate)(torch.ones(20_001, 8))
+    assert_close((dropped == 0).float().mean(0), torch.full((8,), rate), atol=0.015, rtol=0)
+    assert dropped.mean().item() == pytest.approx(1, abs=0.01)
+
+
+def test_the_scatter_back_end_agrees():
+    pytest.importorskip("torch_scatter", reason="the optional torch-scatter is not installed")
+    results = []
+    for backend in ("torch", "scatter"):
+        batch = batch_of(FOREST)
+        network = Network(WIDTH, 2, PAPER, backend)
+        loss = network.loss(batch, torch.tensor([0, 1, 1, 0]), None, np.random.default_rng(0))
+        results.append([loss, *torch.autograd.grad(loss, network.parameters())])
+    assert_close(*results)
