@@ -46,7 +46,7 @@ def measure(
 ) -> dict[str, Any]:
     decisions, classes = decide(probabilities, positive, threshold), range(len(labels))
     precision, recall, f1, support = metrics.precision_recall_fscore_support(
-        truth, decisions, labels=classes, zero_division=0
+        truth, decisions, labels=classes, average=None, zero_division=0
     )
     is_positive = truth == positive
     return {

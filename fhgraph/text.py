@@ -16,7 +16,7 @@ _WORD = re.compile(r"[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]|\w+")
 def normalise(text: str) -> str:
     """Drop leading mentions, and turn other handles into `@user` and links into `http`."""
     text = text.encode(errors="ignore").decode()  # tokenizers refuse half an emoji
-    text = _HANDLE.sub("@user", _LINK.sub("http", text))
+    text = _HANDLE.sub("@user", _LINK.sub("http", text.replace("\uff20", "@")))
     return " ".join(_ADDRESSEES.sub("", text).split())
 
 

@@ -88,7 +88,7 @@ def test_pair_loss_by_hand():
     # View 1 gives its own pair probability 3/4 and the other 1/4; view 2 cannot tell them apart.
     own, other = torch.tensor([[log(3)], [0.0]]), torch.tensor([[-log(3)], [0.0]])
     expected = 0.8 * -2 * log(3 / 4) + 0.2 * -2 * log(1 / 2)
-    assert pair_loss(own, other, alpha=0.8).item() == pytest.approx(expected)
+    assert pair_loss((own, other), alpha=0.8).item() == pytest.approx(expected)
 
 
 def test_graph_graph_loss_by_hand():

@@ -8,13 +8,11 @@ from typing import TYPE_CHECKING
 
 import fhgraph
 from fhgraph.cli import common
-from fhgraph.gen.settings import STRATEGIES, WRITERS, Settings
+from fhgraph.gen.settings import MEASURES, STRATEGIES, WRITERS, Settings
 from fhgraph.llm import Endpoint, choose_model
 
 if TYPE_CHECKING:
     from fhgraph.gen.generator import Estimate, Outcome
-
-_SHAPE = ("posts", "depth", "root_degree", "leaves")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -29,7 +27,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
     add = parser.add_argument_group("trees").add_argument
     add("--max-posts", type=int, metavar="N", help=f"default {Settings.max_posts}")
-    for name in _SHAPE:
+    for name in MEASURES:
         add(f"--{name.replace('_', '-')}", type=int, metavar="N", help="ask this of every tree")
 
     add = parser.add_argument_group("text").add_argument
@@ -62,7 +60,7 @@ def run(args: argparse.Namespace) -> int:
     )
     generator.fit(common.load_split(args).train)
 
-    wanted = {"count": args.count, "ratio": args.ratio, "shape": common.given(args, *_SHAPE)}
+    wanted = {"count": args.count, "ratio": args.ratio, "shape": common.given(args, *MEASURES)}
     estimate = generator.estimate(**wanted)
     lines = _plan_lines(generator, estimate)
     if args.dry_run:

@@ -25,8 +25,8 @@ def run(args: argparse.Namespace) -> None:
     refuse_leaks([*split.train, *synthetic], split.validation)
     report = quality_report(synthetic, split.train, split.validation)
     if args.picture:
-        sides = classmates(split.train, synthetic), synthetic
-        save_picture(*([thread.parents() for thread in side] for side in sides), args.picture)
+        real = [thread.parents() for thread in classmates(split.train, synthetic)]
+        save_picture(real, [thread.parents() for thread in synthetic], args.picture)
 
     def row(name: str, *values: Any) -> str:
         return f"{name:28}" + "".join(f"{'-' if v is None else f'{v:.2f}':>11}" for v in values)

@@ -5,11 +5,12 @@ import torch.nn.functional as F
 from torch import Tensor
 
 
-def pair_loss(own: Tensor, other: Tensor, alpha: float) -> Tensor:
+def pair_loss(scores: tuple[Tensor, Tensor], alpha: float) -> Tensor:
     """Node-node (10, 11) or node-graph (15, 16), from scores [2 views, threads].
 
     Binary cross-entropy, with a thread's own pair positive and its pair with another negative.
     """
+    own, other = scores
     by_view = (F.softplus(-own) + F.softplus(other)).mean(1)
     return alpha * by_view[0] + (1 - alpha) * by_view[1]
 

@@ -56,8 +56,8 @@ class Network(nn.Module):
         edges = [batch.parents, drop_edges(batch, s.edge_drop, rng)]
         text, propagation, graph = self.represent(batch, edges)
         contrast = joint_loss(
-            pair_loss(*self.node_node(text, propagation), s.alpha),
-            pair_loss(*self.node_graph(self.to_graph_space(text), graph), s.alpha),
+            pair_loss(self.node_node(text, propagation), s.alpha),
+            pair_loss(self.node_graph(self.to_graph_space(text), graph), s.alpha),
             graph_graph_loss(graph[0], graph[1], s.temperature),
             s.beta,
             s.gamma,

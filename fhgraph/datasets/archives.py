@@ -60,7 +60,7 @@ def _members(path: Path) -> Iterator[Member]:
         for folder, _, names in os.walk(path.resolve(), onerror=_raise, followlinks=True):
             for name in names:
                 file = f"{folder}/{name}".replace(os.sep, "/")
-                yield file, partial(open, file, "rb")
+                yield file, partial(io.FileIO, file)
     elif not _starts_as_tar(path) and zipfile.is_zipfile(path):
         yield from _zip_members(path)
     else:

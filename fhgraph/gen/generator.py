@@ -1,12 +1,9 @@
 """ThreadGenerator: new threads for the rare classes of a training set."""
 
 import logging
-import random
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
-from itertools import count as count_up
 from itertools import islice
 from typing import NamedTuple, Self
 
@@ -14,25 +11,22 @@ from fhgraph.errors import InputError
 from fhgraph.files import StrPath, digest
 from fhgraph.gen import shapes
 from fhgraph.gen.output import Output
+from fhgraph.gen.plans import Plan, Planner
 from fhgraph.gen.prompts import Prompts
-from fhgraph.gen.quotas import quotas, rare_classes
+from fhgraph.gen.quotas import quotas
 from fhgraph.gen.screen import Screen
 from fhgraph.gen.settings import Settings
-from fhgraph.gen.strategies import Plan
-from fhgraph.gen.structure import TreeModel
 from fhgraph.gen.writers import TOKENS_A_POST, LLMWriter, Written, recombine
 from fhgraph.hardware import pick_device
-from fhgraph.labels import training_labels
 from fhgraph.llm import ChatModel, Endpoint, choose_model
 from fhgraph.llm.chat import BatchModel
 from fhgraph.llm.dispatch import Dispatcher, Usage
 from fhgraph.progress import progress
 from fhgraph.splits import fit_digest
-from fhgraph.text import normalise, words
+from fhgraph.text import words
 from fhgraph.thread import Post, Provenance, Thread
 
 log = logging.getLogger(__name__)
-_BLOCK = 64  # trees drawn together, so that the nth tree does not depend on how many are wanted
 
 
 class Estimate(NamedTuple):
@@ -71,7 +65,7 @@ class ThreadGenerator:
         self.prompts, self.seed, self.device = Prompts(prompts), seed, pick_device(device)
         self.llm = (llm or choose_model(device=device)) if self.settings.writer == "llm" else None
         self.outcome = Outcome(0)  # of the latest `sample`
-        self._train: list[Thread] = []
+        self._fitted: Planner | None = None
 
     def fit(self, threads: Iterable[Thread]) -> Self:
         """Take the training threads, and only those. Fine-tuning waits until trees are needed."""
@@ -81,23 +75,8 @@ class ThreadGenerator:
                 raise InputError(
                     f"thread {thread.id!r} is a {thread.split} thread; fit on split(...).train"
                 )
-        self._sizes = training_labels(train)
-        self._members: dict[str, list[Thread]] = {}
-        for label in rare_classes(self._sizes):
-            members = [t for t in train if t.label == label and words(normalise(t.source.text))]
-            if not members:
-                raise InputError(f"no thread labelled {label!r} has a source post with text")
-            random.Random(self.seed).shuffle(members)
-            self._members[label] = members
-        self._train = train
-        self.__dict__.pop("tree_model", None)
+        self._fitted = Planner(train, self.settings.max_posts, self.seed, self.device)
         return self
-
-    @cached_property
-    def tree_model(self) -> TreeModel:
-        """The pretrained structure generator, fine-tuned on the rare classes."""
-        trees = [self._tree(t) for members in self._members.values() for t in members]
-        return TreeModel.fine_tuned(trees, self.seed, self.device)
 
     def estimate(
         self,
@@ -110,7 +89,7 @@ class ThreadGenerator:
         wanted, posts, requests = self._quotas(count, ratio, shape), 0, []
         writer = self._writer(Screen([], []))
         for label, quota in wanted.items():
-            for plan in islice(self._plans("", label, shape or {}, rehearsal=True), quota):
+            for plan in islice(self._planner.plans("", label, shape or {}, rehearsal=True), quota):
                 posts += len(plan.tree)
                 requests += writer.rehearse(plan) if self.llm else []
         prompt_tokens = sum(request.prompt_tokens for request in requests)
@@ -140,15 +119,15 @@ class ThreadGenerator:
         if isinstance(self.llm, Endpoint) and any(lacking.values()) and not threads:
             self.llm.check()
 
-        done, plans = {thread.id for thread in threads}, {}
+        done, first = {thread.id for thread in threads}, list[Plan]()
+        spares: dict[str, Iterator[Plan]] = {}
         for label, lack in lacking.items():
             # Spare plans replace dropped threads, but a hopeless model must not run up a bill.
-            allowed = islice(self._plans(prefix, label, shape), wanted[label] * 5 // 4 + 3)
-            plans[label] = (plan for plan in allowed if plan.id not in done), lack
-        fitted_on = frozenset(thread.id for thread in self._train)
+            allowed = islice(self._planner.plans(prefix, label, shape), wanted[label] * 5 // 4 + 3)
+            spares[label] = (plan for plan in allowed if plan.id not in done)
+            first += islice(spares[label], lack)
+        fitted_on = frozenset(thread.id for thread in self._planner.train)
         fit = fit_digest(fitted_on)
-        first = [plan for unused, lack in plans.values() for plan in islice(unused, lack)]
-        spares = {label: unused for label, (unused, _) in plans.items()}
         with progress("Writing", total=len(first), unit=" threads", smoothing=0) as bar:
             for written in self._write(first, spares, threads):
                 threads.append(self._thread(written, fit, fitted_on))
@@ -168,7 +147,7 @@ class ThreadGenerator:
         if not self.llm:
             yield from map(recombine, plans)
             return
-        real_posts = (post.text for thread in self._train for post in thread.posts)
+        real_posts = (post.text for thread in self._planner.train for post in thread.posts)
         writer = self._writer(Screen(real_posts, self.prompts.templates.values()))
         writer.sources = {tuple(words(thread.source.text)) for thread in earlier}
         dispatcher = Dispatcher(self.llm, self.settings.workers, self.settings.token_budget)
@@ -185,37 +164,21 @@ class ThreadGenerator:
         at_once = self.settings.posts_per_request or (1 if isinstance(self.llm, BatchModel) else 16)
         return LLMWriter(self.settings, at_once, self.prompts, screen)
 
-    def _plans(
-        self, prefix: str, label: str, shape: shapes.Shape, rehearsal: bool = False
-    ) -> Iterator[Plan]:
-        """An endless series that takes each thread of the class in turn."""
-        members, max_posts = self._members[label], self.settings.max_posts
-        for start in count_up(0, _BLOCK):
-            reals = [members[i % len(members)] for i in range(start, start + _BLOCK)]
-            trees = [self._tree(real) for real in reals]
-            if not rehearsal:
-                seed = int(digest([self.seed, label, start])[:8], 16)
-                trees = shapes.draw(self.tree_model, trees, shape, max_posts, seed)
-            elif shape:
-                sizes = [shapes.nearest_size(len(tree), shape, max_posts) for tree in trees]
-                trees = [[-1] + [0] * (size - 1) for size in sizes]
-            for number, (real, tree) in enumerate(zip(reals, trees, strict=True), start):
-                yield Plan(f"{prefix}{label}-{number:05}", tree, real, members)
-
-    def _tree(self, thread: Thread) -> list[int]:
-        return thread.parents()[: self.settings.max_posts]
+    @property
+    def _planner(self) -> Planner:
+        if self._fitted is None:
+            raise InputError("this generator is not fitted; call fit first")
+        return self._fitted
 
     def _quotas(
         self, count: int | None, ratio: float | None, shape: shapes.Shape | None
     ) -> dict[str, int]:
-        if not self._train:
-            raise InputError("this generator is not fitted; call fit first")
         shapes.possible_sizes(shape or {}, self.settings.max_posts)
-        return quotas(self._sizes, count, ratio)
+        return quotas(self._planner.sizes, count, ratio)
 
     def _run_digest(self, shape: shapes.Shape) -> str:
         """Stands for what the threads are made from and by, but not for how many or how fast."""
-        data = [(t.id, t.label, t.source.text, len(t.posts)) for t in self._train]
+        data = [(t.id, t.label, t.source.text, len(t.posts)) for t in self._planner.train]
         s, prompts = self.settings, self.prompts
         text = self.llm and [
             self.llm.name,

@@ -68,7 +68,7 @@ def replay(tree: Tree) -> np.ndarray:
     [posts, STATE_WIDTH + SLOTS + 1]. The source chooses nothing, so its row has one open slot.
     """
     growth = Growth(len(tree))
-    rows: list[list[float]] = [[0] * STATE_WIDTH + [1] + [0] * SLOTS]
+    rows: list[list[float]] = [[0.0] * STATE_WIDTH + [1.0] + [0.0] * SLOTS]
     for parent in tree[1:]:
         candidates = growth.candidates()
         # Passing over more families than there are slots is learnt as passing over that many.

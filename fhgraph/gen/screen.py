@@ -26,7 +26,7 @@ _PLACEHOLDER = re.compile(
 )
 _ABOUT_THE_TASK = re.compile(
     r"\bhere(?: is|'s| are) (?:a|an|the|my|your) [\w ,]{0,30}(?:reply|post|version|response)"
-    r"|\b(?:rewritten|rewrite|source post|original post|misinformation detector|unverified claim)\b",
+    r"|\b(?:rewritten|rewrite|(?:source|original) post|misinformation detector|unverified claim)",
     re.I,
 )
 

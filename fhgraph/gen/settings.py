@@ -7,6 +7,7 @@ from fhgraph.errors import InputError
 from fhgraph.llm.chat import MAX_WORKERS
 
 MAX_POSTS = 256  # the largest tree in pretraining
+MEASURES = ("posts", "depth", "root_degree", "leaves")  # that a user may ask of a tree
 WRITERS = ("llm", "recombine")
 
 

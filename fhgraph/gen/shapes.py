@@ -1,16 +1,13 @@
 """Asking for trees of a certain shape."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
 
 from fhgraph.errors import InputError
+from fhgraph.gen.settings import MEASURES
 from fhgraph.gen.statistics import statistics
+from fhgraph.gen.structure import TreeModel
 from fhgraph.gen.trees import Tree
 
-if TYPE_CHECKING:
-    from fhgraph.gen.structure import TreeModel
-
-MEASURES = ("posts", "depth", "root_degree", "leaves")
 _DRAWS = 16  # for each tree of a requested shape; the nearest is kept
 
 Shape = Mapping[str, int]
@@ -46,7 +43,7 @@ def nearest_size(size: int, shape: Shape, max_posts: int) -> int:
 
 
 def draw(
-    model: "TreeModel", like: Sequence[Tree], shape: Shape, max_posts: int, seed: int
+    model: TreeModel, like: Sequence[Tree], shape: Shape, max_posts: int, seed: int
 ) -> list[list[int]]:
     """A new tree for each real one: of its size where that is possible, and of the given shape."""
     if not shape:

@@ -1,23 +1,13 @@
 """What a new thread takes from real ones under each prompt strategy."""
 
 import random
-from collections.abc import Sequence
-from typing import NamedTuple
 
+from fhgraph.gen.plans import Plan
 from fhgraph.gen.prompts import Draft
 from fhgraph.gen.settings import Strategy
 from fhgraph.gen.trees import Tree, children
 from fhgraph.text import normalise, words
 from fhgraph.thread import Thread
-
-
-class Plan(NamedTuple):
-    """One thread to write."""
-
-    id: str
-    tree: Tree
-    real: Thread  # the training thread whose story it tells
-    classmates: Sequence[Thread]
 
 
 def start_draft(plan: Plan, strategy: Strategy) -> tuple[Draft, list[str]]:

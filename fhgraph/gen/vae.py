@@ -28,7 +28,7 @@ def tree_forest(trees: Sequence[Tree], device: torch.device) -> Forest:
 
 def _node_features(tree: Tree) -> np.ndarray:
     children = np.bincount(np.array(tree[1:], np.int64), minlength=len(tree))
-    counts = np.log1p([depths(tree), children, *subtrees(tree)])
+    counts = np.log1p(np.array([depths(tree), children, *subtrees(tree)]))
     return np.vstack([counts, children == 0, np.array(tree) < 0]).T.astype(np.float32)
 
 

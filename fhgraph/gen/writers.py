@@ -7,10 +7,11 @@ from itertools import islice
 from typing import NamedTuple
 
 from fhgraph.files import digest
+from fhgraph.gen.plans import Plan
 from fhgraph.gen.prompts import Draft, Prompts, clip, parse, schema
 from fhgraph.gen.screen import Screen, tidy
 from fhgraph.gen.settings import STRATEGIES, Settings
-from fhgraph.gen.strategies import Plan, start_draft
+from fhgraph.gen.strategies import start_draft
 from fhgraph.gen.trees import children
 from fhgraph.llm.chat import Answer, Request
 from fhgraph.llm.dispatch import Job
@@ -118,6 +119,11 @@ class LLMWriter:
             if problem:
                 self.rejected[problem] += 1
                 failed.append(node)
+                if node and problem in (
+                    "copy",
+                    "duplicate",
+                ):  # "lol" has no paraphrase
+                    draft.originals.pop(node, None)
             else:
                 draft.texts[node] = post
                 taken.add(tuple(words(post)))

@@ -87,9 +87,9 @@ class Dispatcher:
     def _advance(self, round_: _Round, waiting: deque[_Slot]) -> Iterator[Any]:
         """Run a job on until it needs the model, or ends."""
         while len(round_.answers) == len(round_.requests):
-            answers: Any = [answer for _, answer in sorted(round_.answers.items())]
+            answers: Any = [answer for _, answer in sorted(round_.answers.items())] or None
             try:
-                round_ = _Round(round_.job, round_.job.send(answers or None))
+                round_ = _Round(round_.job, round_.job.send(answers))  # None starts a job
             except StopIteration as end:
                 yield end.value
                 return

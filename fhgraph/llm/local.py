@@ -1,11 +1,14 @@
 """A small instruct model run in-process, for trying things out with no key and no server."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from inspect import signature
 from typing import Any
 
+import numpy as np
 import torch
+import torch.nn.functional as F
+from torch import Tensor
 
 from fhgraph.errors import InputError
 from fhgraph.hardware import fast_precision, pick_device
@@ -33,64 +36,37 @@ class LocalModel:
     def chat_many(self, requests: Sequence[Request]) -> list[Answer]:
         """Unlike `generate`, this reads equal prompts once, drops finished rows, and seeds each."""
         tokenizer, model = self._model
-        prompts = [
-            tokenizer.apply_chat_template(r.messages, add_generation_prompt=True, tokenize=False)
-            for r in requests
-        ]
-        distinct = list(dict.fromkeys(prompts))
-        inputs = tokenizer(
-            distinct,
-            padding=True,
-            padding_side="left",
-            add_special_tokens=False,
-            return_tensors="pt",
-        ).to(self.device)
-        tokens, mask, cache = inputs.input_ids, inputs.attention_mask, None
-        ends = {
-            tokenizer.eos_token_id,
-            *torch.tensor(model.generation_config.eos_token_id or []).view(-1).tolist(),
-        }
-
-        rows = [distinct.index(prompt) for prompt in prompts]  # where each active request is
-        read = mask.sum(1)[rows].tolist()
-        generators = [torch.Generator().manual_seed(request.seed) for request in requests]
-        written: list[list[int]] = [[] for _ in requests]
-        answers: dict[int, Answer] = {}
-        active = list(range(len(requests)))
-        # Its name changed within the versions of transformers that we support.
-        cache_name = (
-            "cache" if "cache" in signature(model.forward).parameters else "past_key_values"
+        template = partial(
+            tokenizer.apply_chat_template, add_generation_prompt=True, tokenize=False
         )
-        while active:
+        prompts = [template(request.messages) for request in requests]
+        distinct = list(dict.fromkeys(prompts))
+        inputs = tokenizer(distinct, padding=True, add_special_tokens=False, return_tensors="pt")
+        tokens, mask = inputs.input_ids.to(self.device), inputs.attention_mask.to(self.device)
+        rows = [distinct.index(prompt) for prompt in prompts]  # of each active answer
+        answers = [_Writing(r, int(mask[row].sum())) for r, row in zip(requests, rows, strict=True)]
+        ends = {tokenizer.eos_token_id, *np.ravel(model.generation_config.eos_token_id)}
+        # The argument was renamed within the versions of transformers that we support.
+        name = "cache" if "cache" in signature(model.forward).parameters else "past_key_values"
+
+        active, past = answers, {name: None}
+        while True:
             positions = (mask.cumsum(1) - 1).clamp(min=0)[:, -tokens.shape[1] :]
             output = model(
-                input_ids=tokens,
-                attention_mask=mask,
-                position_ids=positions,
-                logits_to_keep=1,
-                **{cache_name: cache},
+                tokens, attention_mask=mask, position_ids=positions, logits_to_keep=1, **past
             )
-            logits, choices = (t.cpu() for t in output.logits[:, -1].float().topk(_TOP_K))
-            for i, row in zip(active, rows, strict=True):
-                weights = (logits[row] / max(requests[i].temperature, 1e-3)).softmax(0)
-                written[i].append(
-                    int(choices[row, weights.multinomial(1, generator=generators[i])])
-                )
-                text = tokenizer.decode(written[i], skip_special_tokens=True).lstrip()
-                # A post is one paragraph, and small models ramble on after it.
-                is_over = written[i][-1] in ends or ("\n" in text and not requests[i].schema)
-                if is_over or len(written[i]) >= requests[i].max_tokens:
-                    problem = None if is_over else "truncated"
-                    answers[i] = Answer(text.strip(), problem, read[i] + len(written[i]))
-
-            going = [row for i, row in zip(active, rows, strict=True) if i not in answers]
-            active, cache = [i for i in active if i not in answers], output[cache_name]
-            if going and going != list(range(len(mask))):
-                cache.reorder_cache(torch.tensor(going, device=self.device))
+            logits, choices = (top.cpu() for top in output.logits[:, -1].float().topk(_TOP_K))
+            for answer, row in zip(active, rows, strict=True):
+                answer.extend(logits[row], choices[row], tokenizer, ends)
+            going = [row for answer, row in zip(active, rows, strict=True) if not answer.result]
+            if not going:
+                return [answer.result for answer in answers if answer.result]
+            if going != list(range(len(mask))):
+                output[name].reorder_cache(torch.tensor(going, device=self.device))
+            active, past = [answer for answer in active if not answer.result], {name: output[name]}
             rows = list(range(len(active)))
-            tokens = torch.tensor([written[i][-1:] for i in active], device=self.device)
-            mask = torch.nn.functional.pad(mask[going], (0, 1), value=1)
-        return [answers[i] for i in range(len(requests))]
+            tokens = torch.tensor([answer.tokens[-1:] for answer in active], device=self.device)
+            mask = F.pad(mask[going], (0, 1), value=1)
 
     @cached_property
     def _model(self) -> tuple[Any, Any]:
@@ -101,4 +77,25 @@ class LocalModel:
         if not tokenizer.chat_template:
             raise InputError(f"{self.name} is no chat model; name an instruct model")
         tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
+        tokenizer.padding_side = "left"
         return tokenizer, model
+
+
+class _Writing:
+    """An answer while its tokens are being drawn."""
+
+    def __init__(self, request: Request, prompt_tokens: int) -> None:
+        self.request, self.prompt_tokens = request, prompt_tokens
+        self.generator = torch.Generator().manual_seed(request.seed)
+        self.tokens: list[int] = []
+        self.result: Answer | None = None
+
+    def extend(self, logits: Tensor, choices: Tensor, tokenizer: Any, ends: set[int]) -> None:
+        weights = (logits / max(self.request.temperature, 1e-3)).softmax(0)
+        self.tokens.append(int(choices[weights.multinomial(1, generator=self.generator)]))
+        text = tokenizer.decode(self.tokens, skip_special_tokens=True).lstrip()
+        # A post is one paragraph, and small models ramble on after it.
+        is_over = self.tokens[-1] in ends or ("\n" in text and not self.request.schema)
+        if is_over or len(self.tokens) >= self.request.max_tokens:
+            problem = None if is_over else "truncated"
+            self.result = Answer(text.strip(), problem, self.prompt_tokens + len(self.tokens))

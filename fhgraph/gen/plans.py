@@ -1,0 +1,74 @@
+"""Planning threads: which real thread each new one retells, and in which tree."""
+
+import random
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import count
+from typing import NamedTuple
+
+import torch
+
+from fhgraph.errors import InputError
+from fhgraph.files import digest
+from fhgraph.gen import shapes
+from fhgraph.gen.quotas import rare_classes
+from fhgraph.gen.structure import TreeModel
+from fhgraph.gen.trees import Tree
+from fhgraph.labels import training_labels
+from fhgraph.text import normalise, words
+from fhgraph.thread import Thread
+
+_BLOCK = 64  # trees drawn together, so that the nth tree does not depend on how many are wanted
+
+
+class Plan(NamedTuple):
+    """One thread to write."""
+
+    id: str
+    tree: Tree
+    real: Thread  # the training thread whose story it tells
+    classmates: Sequence[Thread]
+
+
+class Planner:
+    def __init__(
+        self, train: list[Thread], max_posts: int, seed: int, device: torch.device
+    ) -> None:
+        self.train, self.max_posts, self.seed, self.device = train, max_posts, seed, device
+        self.sizes = training_labels(train)
+        self._members: dict[str, list[Thread]] = {}
+        for label in rare_classes(self.sizes):
+            members = [t for t in train if t.label == label and words(normalise(t.source.text))]
+            if not members:
+                raise InputError(f"no thread labelled {label!r} has a source post with text")
+            random.Random(seed).shuffle(members)
+            self._members[label] = members
+
+    @cached_property
+    def tree_model(self) -> TreeModel:
+        """The pretrained structure generator, fine-tuned on the rare classes."""
+        trees = [self._tree(thread) for members in self._members.values() for thread in members]
+        return TreeModel.fine_tuned(trees, self.seed, self.device)
+
+    def plans(
+        self, prefix: str, label: str, shape: shapes.Shape, rehearsal: bool = False
+    ) -> Iterator[Plan]:
+        """An endless series that takes each thread of the class in turn.
+
+        A rehearsal skips the tree model, and uses stand-ins of the right sizes.
+        """
+        members = self._members[label]
+        for start in count(0, _BLOCK):
+            reals = [members[i % len(members)] for i in range(start, start + _BLOCK)]
+            trees = [self._tree(real) for real in reals]
+            if not rehearsal:
+                seed = int(digest([self.seed, label, start])[:8], 16)
+                trees = shapes.draw(self.tree_model, trees, shape, self.max_posts, seed)
+            elif shape:
+                sizes = [shapes.nearest_size(len(tree), shape, self.max_posts) for tree in trees]
+                trees = [[-1] + [0] * (size - 1) for size in sizes]
+            for number, (real, tree) in enumerate(zip(reals, trees, strict=True), start):
+                yield Plan(f"{prefix}{label}-{number:05}", tree, real, members)
+
+    def _tree(self, thread: Thread) -> list[int]:
+        return thread.parents()[: self.max_posts]
