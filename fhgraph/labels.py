@@ -28,14 +28,14 @@ def count_labels(threads: Iterable[Thread]) -> dict[str, int]:
     return dict(sorted(counts.items()))
 
 
-def training_labels(threads: Collection[Thread]) -> dict[str, int]:
-    """The class sizes of threads that must all be labelled, in two classes or more."""
+def training_labels(threads: Collection[Thread], classes: int = 2) -> dict[str, int]:
+    """The class sizes of threads that must all be labelled, in at least so many classes."""
     for thread in threads:
         if thread.label is None:
             raise InputError(f"thread {thread.id!r} has no label; label it or leave it out")
     counts = count_labels(threads)
-    if len(counts) < 2:
-        raise InputError(f"two classes or more are needed, but the labels are {list(counts)}")
+    if len(counts) < classes:
+        raise InputError(f"{classes} or more classes are needed, but the labels are {list(counts)}")
     return counts
 
 

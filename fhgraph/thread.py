@@ -1,6 +1,7 @@
 """Threads and posts: the one type that goes in and out of everything."""
 
 import heapq
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -36,8 +37,8 @@ class Provenance:
 class Thread:
     """A source post and its replies.
 
-    Posts may be given in any order. They are kept in that order, except that each is moved
-    behind its parent: so the source is first, and every prefix is itself a tree.
+    Posts may be given in any order. They are kept oldest first, those without a time last and as
+    given, but each behind its parent: so the source is first, and every prefix is itself a tree.
     """
 
     id: str
@@ -69,15 +70,15 @@ def _parents_first(posts: Sequence[Post]) -> tuple[Post, ...]:
     ids = {post.id for post in posts}
     if len(ids) < len(posts):
         raise InputError("two different posts share an id; give each its own")
-    children: dict[str | None, list[int]] = defaultdict(list)
+    children: dict[str | None, list[tuple[float, int]]] = defaultdict(list)
     for position, post in enumerate(posts):
-        children[post.parent].append(position)
+        children[post.parent].append((post.time.timestamp() if post.time else math.inf, position))
     ready = children.pop(None, [])
     if len(ready) != 1:
         raise InputError(f"{len(ready)} posts have a null parent; exactly one, the source, must")
     ordered = []
     while ready:
-        ordered.append(posts[heapq.heappop(ready)])
+        ordered.append(posts[heapq.heappop(ready)[1]])
         for child in children.pop(ordered[-1].id, ()):
             heapq.heappush(ready, child)
     if missing := [parent for parent in children if parent not in ids]:

@@ -102,7 +102,7 @@ def test_evaluation_leaves_out_what_the_model_saw(detector, sample):
 def test_mistakes(sample):
     with pytest.raises(InputError, match="in the training part too"):
         fit(sample.train, sample.train[:20])
-    with pytest.raises(InputError, match="two classes"):
+    with pytest.raises(InputError, match="2 or more classes"):
         fit([t for t in sample.train if t.label == "rumour"])
     with pytest.raises(InputError, match="not trained"):
         Detector().predict(sample.test)

@@ -156,6 +156,11 @@ def test_one_lost_request_is_survived_but_a_dead_server_is_not(server):
         model.chat(REQUEST)
 
 
+def test_one_prompt_that_the_server_dislikes_does_not_stop_the_run(server):
+    model = script(server, OK, (400, error("Invalid prompt")), OK)
+    assert [model.chat(REQUEST).problem for _ in range(3)] == [None, "server error", None]
+
+
 def test_the_environment_chooses_the_model(server, monkeypatch):
     monkeypatch.setenv("FHGRAPH_LLM_BASE_URL", f"{server.url}/?api-version=1")
     monkeypatch.setenv("OPENAI_API_KEY", "for OpenAI only")

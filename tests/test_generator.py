@@ -145,6 +145,11 @@ def test_threads_without_replies_or_with_handles():
     assert "@name" not in prompts(options["llm"])
 
 
+def test_the_rare_class_alone_will_do(sample):
+    rumours = [t for t in sample.train if t.label == "rumour"]
+    assert [t.label for t in ThreadGenerator(Scripted()).fit(rumours).sample(2)] == ["rumour"] * 2
+
+
 def test_held_out_threads_are_refused(sample):
     with pytest.raises(InputError, match="is a test thread"):
         ThreadGenerator(Scripted()).fit([*sample.train, replace(sample.test[0], split="test")])

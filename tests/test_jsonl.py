@@ -67,6 +67,11 @@ def test_times(read, time):
     assert found.source.time == datetime(2026, 3, 1, 10, tzinfo=UTC)
 
 
+def test_newest_first_reads_the_same_as_oldest_first(read):
+    posts = [post("s", None, time=1), *(post(i, "s", time=10 + i) for i in range(5))]
+    assert read(line(*reversed(posts))).threads == read(line(*posts)).threads
+
+
 def test_labels_that_differ_in_case_or_spaces_are_one_class(read):
     labels = ["fake", "fake ", "FAKE", "real"]
     dataset = read("\n".join(line(id=i, label=label) for i, label in enumerate(labels)))

@@ -87,7 +87,7 @@ def _plan_lines(generator: "fhgraph.ThreadGenerator", estimate: "Estimate") -> l
         )
     else:
         where = "in this process. No text leaves the machine"
-        seconds, basis = estimate.requests * 0.9, "on 2 CPU cores"
+        seconds, basis = estimate.prompt_tokens / 100, "on 2 CPU cores"
     return [
         *lines,
         f"Text: written by {llm.name} {where}.",

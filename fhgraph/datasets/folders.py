@@ -87,7 +87,7 @@ def _file(found: Scan, name: str, content: bytes, report: Report) -> None:
 
 
 def threads(found: Scan, report: Report) -> Iterator[tuple[Folder, Thread]]:
-    """Each folder with its repaired, still unlabelled thread. Replies are in order of time."""
+    """Each folder with its repaired, still unlabelled thread."""
     for home, folder in found.folders.items():
         if len(folder.sources) != 1:
             reason = "several source files" if folder.sources else "no source file"
@@ -96,7 +96,7 @@ def threads(found: Scan, report: Report) -> Iterator[tuple[Folder, Thread]]:
         source = folder.sources[0]
         if not folder.replies:
             report.repairs["threads without reply files, kept as the source alone"] += 1
-        folder.replies.sort(key=lambda p: (p.time.timestamp() if p.time else float("inf"), p.id))
+        folder.replies.sort(key=lambda post: post.id)  # files come in no fixed order
         try:
             yield folder, Thread(source.id, repair(source, _placed(folder, report), report))
         except InputError as error:

@@ -128,15 +128,11 @@ class ThreadGenerator:
             first += islice(spares[label], lack)
         fitted_on = frozenset(thread.id for thread in self._planner.train)
         fit = fit_digest(fitted_on)
-        with progress("Writing", total=len(first), unit=" threads", smoothing=0) as bar:
-            for written in self._write(first, spares, threads):
-                threads.append(self._thread(written, fit, fitted_on))
-                if output:
-                    output.add(threads[-1])
-                self.outcome.made += 1
-                usage = self.outcome.usage
-                bar.set_postfix_str(f"{usage.requests} requests, {usage.tokens} tokens", False)
-                bar.update()
+        for written in self._write(first, spares, threads):
+            threads.append(self._thread(written, fit, fitted_on))
+            if output:
+                output.add(threads[-1])
+            self.outcome.made += 1
         if self.outcome.made < self.outcome.wanted:
             log.warning("Made only %d of %d threads", self.outcome.made, self.outcome.wanted)
         return sorted(threads, key=lambda thread: thread.id)
@@ -151,14 +147,25 @@ class ThreadGenerator:
         writer = self._writer(Screen(real_posts, self.prompts.templates.values()))
         writer.sources = {tuple(words(thread.source.text)) for thread in earlier}
         dispatcher = Dispatcher(self.llm, self.settings.workers, self.settings.token_budget)
-        self.outcome.usage, self.outcome.rejected = dispatcher.usage, writer.rejected
-        jobs = deque(map(writer.write, plans))
-        for written in dispatcher.run(jobs):
-            if written.texts:
-                yield written
-            else:
-                self.outcome.dropped += 1
-                jobs.extend(map(writer.write, islice(spares[str(written.plan.real.label)], 1)))
+        outcome, usage = self.outcome, dispatcher.usage
+        outcome.usage, outcome.rejected = usage, writer.rejected
+
+        def advance(posts: int) -> None:
+            status = f"{outcome.made} threads, {usage.requests} requests, {usage.tokens} tokens"
+            bar.set_postfix_str(status, refresh=False)
+            bar.update(posts)
+
+        jobs = deque(writer.write(plan, advance) for plan in plans)
+        total = sum(len(plan.tree) for plan in plans)
+        with progress("Writing", total=total, unit=" posts", smoothing=0, miniters=0) as bar:
+            for written in dispatcher.run(jobs):
+                if written.texts:
+                    yield written
+                    continue
+                outcome.dropped += 1
+                if spare := next(spares[str(written.plan.real.label)], None):
+                    jobs.append(writer.write(spare, advance))
+                    bar.total += len(spare.tree)
 
     def _writer(self, screen: Screen) -> LLMWriter:
         at_once = self.settings.posts_per_request or (1 if isinstance(self.llm, BatchModel) else 16)

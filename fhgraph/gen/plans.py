@@ -18,7 +18,6 @@ from fhgraph.labels import training_labels
 from fhgraph.text import normalise, words
 from fhgraph.thread import Thread
 
-_BLOCK = 64  # trees drawn together, so that the nth tree does not depend on how many are wanted
 
 
 class Plan(NamedTuple):
@@ -35,7 +34,7 @@ class Planner:
         self, train: list[Thread], max_posts: int, seed: int, device: torch.device
     ) -> None:
         self.train, self.max_posts, self.seed, self.device = train, max_posts, seed, device
-        self.sizes = training_labels(train)
+        self.sizes = training_labels(train, classes=1)
         self._members: dict[str, list[Thread]] = {}
         for label in rare_classes(self.sizes):
             members = [t for t in train if t.label == label and words(normalise(t.source.text))]
@@ -58,8 +57,10 @@ class Planner:
         A rehearsal skips the tree model, and uses stand-ins of the right sizes.
         """
         members = self._members[label]
-        for start in count(0, _BLOCK):
-            reals = [members[i % len(members)] for i in range(start, start + _BLOCK)]
+        # Trees come in fixed blocks, so that the nth does not depend on how many are wanted.
+        block = 32 if shape else 256  # a requested shape takes several draws a tree
+        for start in count(0, block):
+            reals = [members[i % len(members)] for i in range(start, start + block)]
             trees = [self._tree(real) for real in reals]
             if not rehearsal:
                 seed = int(digest([self.seed, label, start])[:8], 16)

@@ -2,7 +2,7 @@
 
 import random
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import islice
 from typing import NamedTuple
 
@@ -49,8 +49,10 @@ class LLMWriter:
         self.sources: set[tuple[str, ...]] = set()  # no two threads may share one
         self.rejected: Counter[str] = Counter()
 
-    def write(self, plan: Plan) -> Job[Written]:
+    def write(self, plan: Plan, advance: Callable[[int], object]) -> Job[Written]:
+        """`advance` hears of the posts that are dealt with: in the end, of all the tree's."""
         draft, used = start_draft(plan, self.strategy)
+        advance(len(draft.texts))
         real_posts, size, failures = bool(draft.texts), self.at_once, Counter[int]()
         while chunks := self._chunks(draft, size, failures):
             answers = yield [self._request(plan.id, draft, chunk, failures) for chunk in chunks]
@@ -58,7 +60,9 @@ class LLMWriter:
             for chunk, answer in zip(chunks, answers, strict=True):
                 failures.update(self._accept(draft, chunk, answer))
             if max(failures.values(), default=0) >= self.settings.attempts:
+                advance(len(plan.tree) - before)
                 return Written(plan)
+            advance(len(draft.texts) - before)
             if 2 * (len(draft.texts) - before) < sum(map(len, chunks)):
                 size = max(1, size // 4)  # too much at once for this model, or for its context
         texts = [draft.texts[node] for node in range(len(plan.tree))]

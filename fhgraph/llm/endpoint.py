@@ -79,8 +79,11 @@ class Endpoint:
                 return outcome
             if answer := outcome.as_answer():
                 return answer
-            if not self._stop_sending(outcome, body):
-                self._wait_or_raise(outcome, attempt)
+            if self._stop_sending(outcome, body):
+                continue
+            if self._has_answered and outcome.status in (400, 422):
+                break
+            self._wait_or_raise(outcome, attempt)
         # One prompt may break a server that is otherwise well. Several in a row mean it is down.
         assert isinstance(outcome, Failure)
         self._lost_in_a_row += 1
@@ -105,8 +108,6 @@ class Endpoint:
     def _stop_sending(self, failure: Failure, body: dict[str, Any]) -> bool:
         """If the server refused a field that we can do without, leave it out from now on."""
         named = {field for field in _OPTIONAL if field in body and failure.names(field)}
-        if not failure.names("max_completion_tokens") and not failure.names("nsupported"):
-            named.discard("max_tokens")  # its value is at fault, and Ollama ignores the other name
         if "response_format" in body and failure.names("schema"):
             named.add("response_format")
         if failure.status not in (400, 422) or not named:

@@ -78,7 +78,18 @@ class LocalModel:
             raise InputError(f"{self.name} is no chat model; name an instruct model")
         tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
         tokenizer.padding_side = "left"
+        if (self.device.type, precision) == ("cpu", "float32"):
+            for layer in model.modules():
+                if type(layer) is torch.nn.Linear and layer.bias is None:
+                    layer.forward = partial(_weight_first, layer.weight)  # type: ignore[method-assign]
         return tokenizer, model
+
+
+def _weight_first(weight: Tensor, x: Tensor) -> Tensor:
+    """A linear layer. For the few rows of a decoding step, this order is about twice as fast."""
+    if x.ndim != 3 or x.shape[1] > 1:
+        return F.linear(x, weight)
+    return (weight @ x[:, 0].T).T.contiguous()[:, None]
 
 
 class _Writing:
