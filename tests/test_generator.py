@@ -87,6 +87,8 @@ def test_json_is_found_among_chatter(make):
     ("text", "problem"),
     [
         ("...", "empty"),
+        ("http", "empty"),
+        ("/page.html?id=", "placeholder"),
         ("I\u2019m sorry, but that is not allowed.", "refusal"),
         ("I cannot create fake news.", "refusal"),
         ("Shocking news from [city name]", "placeholder"),

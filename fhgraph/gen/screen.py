@@ -19,7 +19,7 @@ _REFUSAL = re.compile(
     re.I,
 )
 _PLACEHOLDER = re.compile(
-    r"\[[^\]]*\](?!\()|<[^<>]*\w>|[{}]|lorem ipsum|\b[pe]\d+\s*[:(]|\breply to [pe]\d"
+    r"\[[^\]]*\](?!\()|<[^<>]*\w>|[{}]|lorem ipsum|^/\S*$|\b[pe]\d+\s*[:(]|\breply to [pe]\d"
     r"|^\W*(?:[pe]\d+|n/a|null|none|todo|string|placeholder.*"
     r"|(?:your |the |a )?(?:reply|post|text|comment)(?: text| here| goes here| ?#?\d+)?)\W*$",
     re.I,
@@ -49,7 +49,7 @@ class Screen:
     def problem(self, post: str, shown: Iterable[str], taken: set[tuple[str, ...]]) -> str | None:
         """`shown` are the posts in its prompt, and `taken` the word lists it must not repeat."""
         own, post = words(post), post.replace("\u2019", "'")
-        if not own:
+        if set(own) <= {"http", "user"}:  # nothing, or only links and handles
             return "empty"
         if _REFUSAL.search(post):
             return "refusal"

@@ -36,7 +36,7 @@ class Settings:
     posts_per_request: int | None = None  # by default 1 in-process, else 16
     context: int = 4096  # tokens that a request and its answer may take; Ollama's default
     attempts: int = 6  # for each post, before its thread is dropped
-    temperature: float = 0.9
+    temperature: float = 0.8
     workers: int = 4
     token_budget: int | None = None
 
