@@ -1,7 +1,6 @@
 """Posts to vectors with any Hugging Face encoder. No post is encoded twice."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch.nn.utils.rnn import pad_sequence
 
 from fhgraph.errors import InputError
 from fhgraph.files import digest
@@ -83,32 +83,32 @@ class TextEncoder:
 
     def _batches(
         self, texts: list[str], rows: list[int]
-    ) -> Iterator[tuple[list[int], torch.Tensor]]:
-        """Batches of one token length each, so that no work goes into padding or masks."""
+    ) -> Iterator[tuple[list[int], list[list[int]]]]:
+        """Batches of like token length, so that next to no work goes into padding."""
         for start in range(0, len(rows), _CHUNK):
             tokenizer, _ = self._model
             chunk = rows[start : start + _CHUNK]
             limit = min(self.max_tokens, tokenizer.model_max_length)
-            encoded = tokenizer([texts[row] for row in chunk], truncation=True, max_length=limit)
+            ids = tokenizer([texts[i] for i in chunk], truncation=True, max_length=limit).input_ids
             # A tokenizer that adds no special tokens leaves an empty post without any.
-            ids = {row: found or [0] for row, found in zip(chunk, encoded.input_ids, strict=True)}
-            del encoded
-            by_length = defaultdict(list)
-            for row in chunk:
-                by_length[len(ids[row])].append(row)
-            for length, group in by_length.items():
-                size = max(1, _BATCH_TOKENS[self.device.type] // length)
-                for first in range(0, len(group), size):
-                    batch = group[first : first + size]
-                    yield batch, torch.tensor([ids[row] for row in batch])
+            tokens = {row: found or [0] for row, found in zip(chunk, ids, strict=True)}
+            chunk.sort(key=lambda row: len(tokens[row]))
+            while chunk:
+                size = max(1, _BATCH_TOKENS[self.device.type] // len(tokens[chunk[-1]]))
+                batch = chunk[-size:]
+                del chunk[-size:]
+                yield batch, [tokens[row] for row in batch]
 
     @torch.inference_mode()
-    def _forward(self, tokens: torch.Tensor) -> np.ndarray:
+    def _forward(self, tokens: list[list[int]]) -> np.ndarray:
         _, model = self._model
         if model.config.is_encoder_decoder:
             model = model.get_encoder()
-        hidden = model(input_ids=tokens.to(self.device)).last_hidden_state  # [posts, tokens, width]
-        return hidden.float().mean(1).cpu().numpy()
+        ids = pad_sequence([torch.tensor(post) for post in tokens], True, -1).to(self.device)
+        mask = ids >= 0  # [posts, tokens]
+        hidden = model(input_ids=ids.clamp(min=0), attention_mask=mask.long()).last_hidden_state
+        total = (hidden.float() * mask[..., None]).sum(1)  # [posts, width]
+        return (total / mask.sum(1, keepdim=True)).cpu().numpy()
 
     @cached_property
     def _model(self) -> tuple[Any, Any]:

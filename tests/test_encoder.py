@@ -39,6 +39,7 @@ def test_no_post_is_encoded_twice(batches):
 
 
 def test_an_interrupted_run_resumes(batches, monkeypatch):
+    monkeypatch.setattr("fhgraph.encoder._BATCH_TOKENS", {"cpu": 1, "cuda": 1})
     forward = TextEncoder._forward
 
     def interrupted(self, tokens):

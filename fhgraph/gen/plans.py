@@ -19,7 +19,6 @@ from fhgraph.text import normalise, words
 from fhgraph.thread import Thread
 
 
-
 class Plan(NamedTuple):
     """One thread to write."""
 
