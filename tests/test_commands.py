@@ -59,6 +59,14 @@ def test_the_whole_pipeline(run, server, monkeypatch):
     assert "saw" in run(*train, "--split-seed", 1, status=2)
 
 
+def test_the_order_of_a_synthetic_file_does_not_change_the_model(run):
+    run("generate", "sample", "--writer", "recombine", "--out", "a.jsonl")
+    fhgraph.save(reversed(fhgraph.load("a.jsonl")), "b.jsonl")
+    for name in "ab":
+        run("train", "sample", "--synthetic", f"{name}.jsonl", "--out", name, *QUICK)
+    assert run("predict", "a", "sample") == run("predict", "b", "sample")
+
+
 def test_a_dry_run_sends_and_writes_nothing(run, server):
     options = ("--llm-base-url", server.url, "--llm-model", "m", "--out", "made.jsonl")
     plan = json.loads(run("generate", "sample", "--dry-run", "--json", *options))

@@ -165,7 +165,7 @@ class ThreadGenerator:
                 outcome.dropped += 1
                 if spare := next(spares[str(written.plan.real.label)], None):
                     jobs.append(writer.write(spare, advance))
-                    bar.total += len(spare.tree)
+                    bar.total = total = total + len(spare.tree)
 
     def _writer(self, screen: Screen) -> LLMWriter:
         at_once = self.settings.posts_per_request or (1 if isinstance(self.llm, BatchModel) else 16)

@@ -81,7 +81,7 @@ class LocalModel:
         if (self.device.type, precision) == ("cpu", "float32"):
             for layer in model.modules():
                 if type(layer) is torch.nn.Linear and layer.bias is None:
-                    layer.forward = partial(_weight_first, layer.weight)  # type: ignore[method-assign]
+                    layer.forward = partial(_weight_first, layer.weight)
         return tokenizer, model
 
 
