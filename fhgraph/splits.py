@@ -9,7 +9,7 @@ from typing import NamedTuple
 from fhgraph.errors import InputError
 from fhgraph.files import digest
 from fhgraph.labels import count_labels
-from fhgraph.thread import PARTS, Thread
+from fhgraph.thread import PARTS, Thread, fitted_on_lists
 
 log = logging.getLogger(__name__)
 
@@ -76,7 +76,7 @@ def seen_ids(train: Collection[Thread]) -> set[str]:
     """The real threads that training on `train` learns from, directly or through a generator."""
     seen = {thread.id for thread in train if not thread.synthetic}
     origins = [thread.synthetic for thread in train if thread.synthetic]
-    listed = {origin.fit: origin.fitted_on for origin in origins if origin.fitted_on is not None}
+    listed = fitted_on_lists(train)
     # A file that lost its list of ids can still be matched to this very training part.
     if {origin.fit for origin in origins} - {fit_digest(seen), *listed}:
         raise InputError(

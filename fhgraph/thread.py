@@ -3,7 +3,7 @@
 import heapq
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
@@ -64,6 +64,12 @@ class Thread:
         """The position of each post's parent; -1 for the source."""
         position: dict[str | None, int] = {post.id: i for i, post in enumerate(self.posts)}
         return [position.get(post.parent, -1) for post in self.posts]
+
+
+def fitted_on_lists(threads: Iterable[Thread]) -> dict[str, frozenset[str]]:
+    """The id lists that these threads' generators left, by their `fit` digest."""
+    origins = (thread.synthetic for thread in threads if thread.synthetic)
+    return {origin.fit: origin.fitted_on for origin in origins if origin.fitted_on is not None}
 
 
 def _parents_first(posts: Sequence[Post]) -> tuple[Post, ...]:

@@ -14,7 +14,7 @@ from fhgraph.datasets.repair import repair
 from fhgraph.errors import InputError
 from fhgraph.files import StrPath, json_line, replacing
 from fhgraph.progress import progress
-from fhgraph.thread import Post, Provenance, Thread
+from fhgraph.thread import Post, Provenance, Thread, fitted_on_lists
 
 _PART_NAMES = {"dev": "validation", "val": "validation", "valid": "validation"}
 
@@ -69,8 +69,7 @@ def to_line(thread: Thread, listed: set[str]) -> bytes:
 
 
 def _share_fitted_on(threads: list[Thread]) -> list[Thread]:
-    origins = [thread.synthetic for thread in threads if thread.synthetic]
-    lists = {origin.fit: origin.fitted_on for origin in origins if origin.fitted_on is not None}
+    lists = fitted_on_lists(threads)
     return [
         replace(t, synthetic=replace(t.synthetic, fitted_on=lists.get(t.synthetic.fit)))
         if t.synthetic

@@ -8,7 +8,7 @@ from fhgraph.datasets import jsonl
 from fhgraph.datasets.dataset import Report
 from fhgraph.errors import InputError
 from fhgraph.files import StrPath
-from fhgraph.thread import Thread
+from fhgraph.thread import Thread, fitted_on_lists
 
 
 class Output:
@@ -30,8 +30,7 @@ class Output:
         elif last:  # cut short by a kill
             os.truncate(self.path, len(content) - len(last))
         self.threads = jsonl.parse(lines, str(path), Report())
-        origins = [thread.synthetic for thread in self.threads if thread.synthetic]
-        self._listed = {origin.fit for origin in origins if origin.fitted_on is not None}
+        self._listed = set(fitted_on_lists(self.threads))
         self._append(b"")  # a place that cannot be written to should fail before anything is paid
 
     def add(self, thread: Thread) -> None:
