@@ -161,6 +161,12 @@ def test_one_prompt_that_the_server_dislikes_does_not_stop_the_run(server):
     assert [model.chat(REQUEST).problem for _ in range(3)] == [None, "server error", None]
 
 
+def test_a_model_list_that_never_comes_is_a_clear_error(server, pauses):
+    server.listing = 503, error("Loading model")
+    with pytest.raises(InputError, match="answered 503"):
+        Endpoint(server.url)
+
+
 def test_the_environment_chooses_the_model(server, monkeypatch):
     monkeypatch.setenv("FHGRAPH_LLM_BASE_URL", f"{server.url}/?api-version=1")
     monkeypatch.setenv("OPENAI_API_KEY", "for OpenAI only")

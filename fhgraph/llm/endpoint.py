@@ -121,7 +121,8 @@ class Endpoint:
             if not isinstance(result, Failure):
                 break
             self._wait_or_raise(result, attempt)
-        assert not isinstance(result, Failure)
+        if isinstance(result, Failure):
+            raise self._error(result)
         names = [str(model["id"]) for model in result.get("data") or [] if "id" in model]
         if len(names) != 1:
             raise InputError(
