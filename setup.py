@@ -2,7 +2,7 @@ from pathlib import Path
 
 from setuptools import find_packages, setup
 
-COMMANDS = ["data", "generate", "train", "predict", "evaluate", "quality"]
+COMMANDS = ["data", "generate", "train", "predict", "evaluate", "compare", "quality"]
 
 setup(
     name="fhgraph",

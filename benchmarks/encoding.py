@@ -14,7 +14,7 @@ from common import hardware, print_table
 from sentence_transformers import SentenceTransformer
 
 import fhgraph
-from fhgraph.contrast.settings import METHODS
+from fhgraph.methods import METHODS
 
 
 def rate(encode: Callable[[list[str]], object], posts: list[str]) -> float:

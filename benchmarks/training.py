@@ -18,9 +18,9 @@ import torch
 from common import hardware, print_table
 
 from fhgraph.contrast.network import Network
-from fhgraph.contrast.settings import METHODS
 from fhgraph.contrast.training import Examples, Trainer
 from fhgraph.datasets.forest import Forest
+from fhgraph.methods import METHODS
 
 
 def epoch_seconds(

@@ -10,6 +10,7 @@ from fhgraph.splits import Split, split
 from fhgraph.thread import Post, Provenance, Thread
 
 if TYPE_CHECKING:
+    from fhgraph.comparison.runner import compare
     from fhgraph.detector import Detector
     from fhgraph.encoder import TextEncoder
     from fhgraph.gen.generator import ThreadGenerator
@@ -23,6 +24,7 @@ __all__ = [
     "TextEncoder",
     "Thread",
     "ThreadGenerator",
+    "compare",
     "load",
     "read",
     "save",
@@ -30,7 +32,12 @@ __all__ = [
 ]
 
 # These need torch, which takes seconds to import: reading data and --help should not wait for it.
-_LAZY = {"Detector": "detector", "TextEncoder": "encoder", "ThreadGenerator": "gen.generator"}
+_LAZY = {
+    "Detector": "detector",
+    "TextEncoder": "encoder",
+    "ThreadGenerator": "gen.generator",
+    "compare": "comparison.runner",
+}
 
 
 def __getattr__(name: str) -> Any:

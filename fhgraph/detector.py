@@ -9,17 +9,19 @@ from typing import Any, Self
 import numpy as np
 import torch
 
-from fhgraph import metrics, model_folder
-from fhgraph.contrast.network import Network
-from fhgraph.contrast.settings import METHODS, Settings
+from fhgraph import calibration, metrics, model_folder
+from fhgraph.baselines import network_class
+from fhgraph.contrast.model import Model
+from fhgraph.contrast.settings import Settings
 from fhgraph.contrast.sparse import check_backend
-from fhgraph.contrast.training import Examples, History, Trainer, score
-from fhgraph.datasets.forest import Forest
+from fhgraph.contrast.training import Examples, History, score
+from fhgraph.datasets.forest import Forest, standardiser
 from fhgraph.encoder import TextEncoder
 from fhgraph.errors import InputError
 from fhgraph.files import StrPath
 from fhgraph.hardware import pick_device, seeded
 from fhgraph.labels import positive_label, task_of, training_labels
+from fhgraph.methods import METHODS
 from fhgraph.splits import hold_out, refuse_leaks, seen_ids
 from fhgraph.thread import Thread
 
@@ -28,7 +30,7 @@ log = logging.getLogger(__name__)
 
 @dataclass
 class _Fitted:
-    network: Network
+    network: Model
     centre: torch.Tensor  # [width]
     scale: torch.Tensor  # [width]
     labels: list[str]
@@ -87,10 +89,10 @@ class Detector:
             for f, y in ((forest, _numbers(train, labels)), (held_forest, truth))
         )
         with seeded(self.seed, self.device):
-            network = Network(len(centre), len(labels), self.settings, self.backend)
-            history = Trainer(network.to(self.device), examples, self.seed).fit(held_examples)
+            network = self._network(len(centre), len(labels))
+            history = network.fit(examples, held_examples, self.seed)
         probabilities = _probabilities(network, held_examples.forest)
-        threshold = metrics.choose_threshold(probabilities, truth, labels.index(positive))
+        threshold = calibration.choose_threshold(probabilities, truth, labels.index(positive))
         seen = seen_ids(train) | {thread.id for thread in held}
         self._state = _Fitted(network, centre, scale, labels, positive, threshold, history, seen)
         return self
@@ -156,14 +158,15 @@ class Detector:
         target = pick_device(device)
         try:
             settings = saved["settings"] | ({"encoder": encoder} if encoder else {})
-            self = cls(saved["method"], seed=saved["seed"], device=device, **settings)
+            self = cls(saved["method"], seed=saved["seed"], device=device)
+            self.settings = Settings(**settings)  # not the method's: those may have moved on
             self._pinned = {key: saved["encoder"][key] for key in ("revision", "prefix")}
             centre, scale = tensors.pop("centre").to(target), tensors.pop("scale").to(target)
             with seeded(self.seed, target):  # leaves the caller's random numbers alone
-                network = Network(len(centre), len(saved["labels"]), self.settings)
-            network.load_state_dict(tensors)
+                network = self._network(len(centre), len(saved["labels"]))
+            network.restore(tensors)
             self._state = _Fitted(
-                network.to(target),
+                network,
                 centre,
                 scale,
                 saved["labels"],
@@ -172,6 +175,8 @@ class Detector:
                 History(**saved["history"]),
                 set(saved["seen"]),
             )
+        except InputError:
+            raise
         except (KeyError, TypeError, ValueError, RuntimeError) as error:
             raise model_folder.damaged(folder, error) from error
         return self
@@ -208,17 +213,24 @@ class Detector:
             raise InputError("this detector is not trained; call fit or Detector.load first")
         return self._state
 
+    def _network(self, width: int, classes: int) -> Model:
+        kind = network_class(self.settings.network)
+        encoder = self.encoder.model if kind.reads_tokens else None
+        return kind(width, classes, self.settings, self.backend, encoder).to(self.device)
+
     def _forest(self, threads: Sequence[Thread]) -> Forest:
-        end = None if self.settings.max_replies is None else 1 + self.settings.max_replies
-        texts = [post.text for thread in threads for post in thread.posts[:end]]
+        read = [self.settings.posts_read(thread) for thread in threads]
+        texts = [post.text for posts in read for post in posts]
         if unread := sum(len(thread.posts) for thread in threads) - len(texts):
             log.info(
                 "Reading each thread's first %d replies (--max-replies): %d later ones are unread",
                 self.settings.max_replies,
                 unread,
             )
+        trees = [t.parents()[: len(posts)] for t, posts in zip(threads, read, strict=True)]
+        if network_class(self.settings.network).reads_tokens:
+            return Forest(trees, self.encoder.token_ids(texts).to(self.device))
         vectors, rows = self.encoder.encode_distinct(texts)
-        trees = [thread.parents()[:end] for thread in threads]
         return Forest(trees, torch.from_numpy(vectors).to(self.device), rows)
 
 
@@ -234,11 +246,9 @@ def _numbers(threads: Sequence[Thread], labels: list[str]) -> np.ndarray:
 
 
 def _standardiser(features: torch.Tensor, wanted: bool) -> tuple[torch.Tensor, torch.Tensor]:
-    if not wanted:
-        return torch.zeros_like(features[0]), torch.ones_like(features[0])
-    variance, centre = torch.var_mean(features, 0, correction=0)
-    # The floor keeps a constant dimension, which some encoders have, from blowing up.
-    return centre, (variance + 0.01 * variance.mean() + 1e-12).rsqrt()
+    if wanted:
+        return standardiser(features)
+    return torch.zeros_like(features[0]), torch.ones_like(features[0])
 
 
 def _scaled(forest: Forest, centre: torch.Tensor, scale: torch.Tensor) -> Forest:
@@ -246,5 +256,5 @@ def _scaled(forest: Forest, centre: torch.Tensor, scale: torch.Tensor) -> Forest
     return forest
 
 
-def _probabilities(network: Network, forest: Forest) -> np.ndarray:
+def _probabilities(network: Model, forest: Forest) -> np.ndarray:
     return score(network, forest).double().softmax(1).cpu().numpy()

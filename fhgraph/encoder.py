@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
+import torch.nn.functional as F
+from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 from fhgraph.errors import InputError
@@ -55,7 +57,7 @@ class TextEncoder:
     def encode_distinct(self, texts: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
         """One vector for each distinct text [distinct, width], and each text's row [texts]."""
         row_of: dict[str, int] = {}
-        rows = [row_of.setdefault(self.prefix + normalise(text), len(row_of)) for text in texts]
+        rows = [row_of.setdefault(self._prepared(text), len(row_of)) for text in texts]
         distinct = list(row_of) or [self.prefix]  # with no text at all, still learn the width
         vectors = np.empty((0, 0), np.float32)
         for row, vector in self._vectors(distinct):
@@ -63,6 +65,14 @@ class TextEncoder:
                 vectors = np.empty((len(distinct), len(vector)), np.float32)
             vectors[row] = vector
         return vectors, np.array(rows, np.int64)
+
+    def token_ids(self, texts: Sequence[str]) -> Tensor:
+        """[texts, max_tokens], padded with -1, for the methods that read tokens themselves."""
+        ids = _padded(self._tokenize([self._prepared(text) for text in texts]))
+        return F.pad(ids, (0, self.max_tokens - ids.shape[1]), value=-1)
+
+    def _prepared(self, text: str) -> str:
+        return self.prefix + normalise(text)
 
     def _vectors(self, texts: list[str]) -> Iterator[tuple[int, np.ndarray]]:
         """Each text's position and vector: first those in the cache, then the rest as computed."""
@@ -86,12 +96,8 @@ class TextEncoder:
     ) -> Iterator[tuple[list[int], list[list[int]]]]:
         """Batches of like token length, so that next to no work goes into padding."""
         for start in range(0, len(rows), _CHUNK):
-            tokenizer, _ = self._model
             chunk = rows[start : start + _CHUNK]
-            limit = min(self.max_tokens, tokenizer.model_max_length)
-            ids = tokenizer([texts[i] for i in chunk], truncation=True, max_length=limit).input_ids
-            # A tokenizer that adds no special tokens leaves an empty post without any.
-            tokens = {row: found or [0] for row, found in zip(chunk, ids, strict=True)}
+            tokens = dict(zip(chunk, self._tokenize([texts[i] for i in chunk]), strict=True))
             chunk.sort(key=lambda row: len(tokens[row]))
             while chunk:
                 size = max(1, _BATCH_TOKENS[self.device.type] // len(tokens[chunk[-1]]))
@@ -99,17 +105,47 @@ class TextEncoder:
                 del chunk[-size:]
                 yield batch, [tokens[row] for row in batch]
 
+    def _tokenize(self, texts: list[str]) -> list[list[int]]:
+        tokenizer, _ = self._loaded
+        limit = min(self.max_tokens, tokenizer.model_max_length)
+        found = tokenizer(texts, truncation=True, max_length=limit).input_ids
+        # A tokenizer that adds no special tokens leaves an empty post without any.
+        return [tokens or [0] for tokens in found]
+
     @torch.inference_mode()
     def _forward(self, tokens: list[list[int]]) -> np.ndarray:
-        _, model = self._model
-        if model.config.is_encoder_decoder:
-            model = model.get_encoder()
-        ids = pad_sequence([torch.tensor(post) for post in tokens], True, -1).to(self.device)
-        mask = ids >= 0  # [posts, tokens]
-        hidden = model(input_ids=ids.clamp(min=0), attention_mask=mask.long()).last_hidden_state
-        total = (hidden.float() * mask[..., None]).sum(1)  # [posts, width]
-        return (total / mask.sum(1, keepdim=True)).cpu().numpy()
+        return mean_of_tokens(self.model, _padded(tokens).to(self.device)).cpu().numpy()
+
+    @property
+    def model(self) -> Any:
+        _, model = self._loaded
+        return model.get_encoder() if model.config.is_encoder_decoder else model
 
     @cached_property
-    def _model(self) -> tuple[Any, Any]:
+    def _loaded(self) -> tuple[Any, Any]:
         return load_pretrained("AutoModel", self.name, self.revision, self.precision, self.device)
+
+
+class RememberingEncoder(TextEncoder):
+    """For many runs on the same posts, where reading the cache again would be most of the work."""
+
+    def __init__(self, name: str, **options: Any) -> None:
+        super().__init__(name, **options)
+        self._prepared = cache(self._prepared)  # type: ignore[method-assign]
+        self._known: dict[str, np.ndarray] = {}
+
+    def _vectors(self, texts: list[str]) -> Iterator[tuple[int, np.ndarray]]:
+        new = [text for text in texts if text not in self._known]
+        self._known.update((new[row], vector) for row, vector in super()._vectors(new))
+        return enumerate(self._known[text] for text in texts)
+
+
+def mean_of_tokens(model: Any, ids: Tensor) -> Tensor:
+    """Token ids [posts, tokens], padded with -1, to the last layer's mean [posts, width]."""
+    mask = ids >= 0
+    hidden = model(input_ids=ids.clamp(min=0), attention_mask=mask.long()).last_hidden_state
+    return (hidden.float() * mask[..., None]).sum(1) / mask.sum(1, keepdim=True)
+
+
+def _padded(tokens: list[list[int]]) -> Tensor:
+    return pad_sequence([torch.tensor(post) for post in tokens], True, -1)

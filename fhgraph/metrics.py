@@ -6,29 +6,12 @@ from typing import Any
 import numpy as np
 from sklearn import metrics
 
-_CANDIDATES = 200  # thresholds tried, at most
-
 
 def decide(probabilities: np.ndarray, positive: int, threshold: float) -> np.ndarray:
     """Flag the positive class from `threshold` up; below it, take the likeliest other class."""
     others = probabilities.copy()
     others[:, positive] = -1
     return np.where(probabilities[:, positive] >= threshold, positive, others.argmax(1))
-
-
-def choose_threshold(probabilities: np.ndarray, truth: np.ndarray, positive: int) -> float:
-    """The threshold with the best macro-F1; of equals, the nearest to an even share."""
-    even = 1 / probabilities.shape[1]
-    scores = np.unique(probabilities[:, positive])
-    # Midway between two scores, so that no known thread sits on the edge.
-    between = (scores[1:] + scores[:-1]) / 2
-    candidates = [even, *between[:: len(between) // _CANDIDATES + 1]]
-
-    def merit(threshold: float) -> tuple[float, float]:
-        decisions = decide(probabilities, positive, threshold)
-        return metrics.f1_score(truth, decisions, average="macro"), -abs(threshold - even)
-
-    return float(max(candidates, key=merit))
 
 
 def mean_average_precision(scores: np.ndarray, truth: np.ndarray) -> float:

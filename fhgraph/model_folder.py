@@ -27,7 +27,8 @@ def check_writable(folder: StrPath) -> None:
 def write(folder: StrPath, description: dict[str, Any], tensors: dict[str, Tensor]) -> None:
     check_writable(folder)
     folder = Path(folder)
-    weights = safetensors.torch.save({name: t.cpu().contiguous() for name, t in tensors.items()})
+    # Copies, since safetensors refuses tensors that share memory, as tied weights do.
+    weights = safetensors.torch.save({n: t.cpu().contiguous().clone() for n, t in tensors.items()})
     name = _weights_name(weights)
     with replacing(folder / name) as file:
         file.write(weights)

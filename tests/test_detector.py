@@ -8,7 +8,7 @@ import torch
 from fakes import ENCODER, STORED, thread
 
 import fhgraph
-from fhgraph import Detector, InputError, metrics
+from fhgraph import Detector, InputError, calibration, metrics
 
 
 def fit(train, validation=None, **options):
@@ -81,7 +81,7 @@ def test_replies_past_the_limit_are_not_read(sample):
 
 def test_the_threshold():
     scores, truth = np.array([0.01, 0.02, 0.1, 0.2, 0.3]), np.array([0, 0, 0, 1, 1])
-    chosen = metrics.choose_threshold(np.stack([1 - scores, scores], 1), truth, positive=1)
+    chosen = calibration.choose_threshold(np.stack([1 - scores, scores], 1), truth, positive=1)
     assert chosen == pytest.approx(0.15)
     probabilities = np.array([[0.25, 0.7, 0.05], [0.1, 0.3, 0.6]])
     assert metrics.decide(probabilities, positive=0, threshold=0.2).tolist() == [0, 2]

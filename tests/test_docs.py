@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from fakes import ENCODER
 
-from fhgraph.contrast.settings import METHODS
+from fhgraph.methods import METHODS
 
 DOCS = Path(__file__).parents[1] / "docs"
 

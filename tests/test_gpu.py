@@ -10,11 +10,11 @@ from torch.testing import assert_close
 
 from fhgraph import Detector, TextEncoder, ThreadGenerator
 from fhgraph.contrast.network import Network
-from fhgraph.contrast.settings import METHODS
 from fhgraph.datasets.forest import Forest
 from fhgraph.gen.quality import measures
 from fhgraph.gen.statistics import statistics
 from fhgraph.gen.structure import TreeModel
+from fhgraph.methods import METHODS
 
 pytestmark = pytest.mark.gpu
 DEVICES = ("cpu", "cuda")

@@ -15,9 +15,9 @@ from torch_geometric.utils import to_undirected
 from fhgraph.contrast.layers import Dropout
 from fhgraph.contrast.losses import graph_graph_loss, joint_loss, pair_loss
 from fhgraph.contrast.network import Network
-from fhgraph.contrast.settings import METHODS
 from fhgraph.contrast.views import drop_edges
 from fhgraph.datasets.forest import Forest
+from fhgraph.methods import METHODS
 
 WIDTH = 12
 PAPER = METHODS["fhgraph-paper"]

@@ -4,7 +4,8 @@ import argparse
 import logging
 import os
 import sys
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -71,6 +72,19 @@ class Parser(argparse.ArgumentParser):
             return 130
         finally:
             log.removeHandler(handler)
+
+
+@contextmanager
+def quiet(*modules: str) -> Iterator[None]:
+    """Only these modules' warnings, where their notes would be repeated many times."""
+    loggers = list(map(logging.getLogger, modules))
+    for logger in loggers:
+        logger.setLevel(logging.WARNING)
+    try:
+        yield
+    finally:
+        for logger in loggers:
+            logger.setLevel(logging.NOTSET)
 
 
 def load_split(args: argparse.Namespace) -> fhgraph.Split:

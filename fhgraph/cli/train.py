@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 import fhgraph
 from fhgraph.cli import common
-from fhgraph.contrast.settings import METHODS
 from fhgraph.errors import InputError
 from fhgraph.labels import count_labels
+from fhgraph.methods import METHODS
 from fhgraph.splits import refuse_leaks
 
 

@@ -7,20 +7,18 @@ from torch import Tensor, nn
 
 from fhgraph.contrast.layers import GCN, Bilinear, Dropout
 from fhgraph.contrast.losses import graph_graph_loss, joint_loss, pair_loss
-from fhgraph.contrast.settings import Settings
+from fhgraph.contrast.model import Model
 from fhgraph.contrast.views import drop_edges, make_views
 from fhgraph.datasets.forest import Batch
 from fhgraph.hardware import to_device
 
 
-class Network(nn.Module):
-    def __init__(
-        self, width: int, classes: int, settings: Settings, backend: str = "torch"
-    ) -> None:
-        super().__init__()
-        self.settings, self.backend = settings, backend
+class Network(Model):
+    decoupled_decay = True
+
+    def build(self, width: int, classes: int) -> None:
+        settings = self.settings
         hidden, inner, dropout = settings.hidden, settings.text_hidden, settings.dropout
-        self.feature_dropout = Dropout(settings.feature_dropout)
         self.text = nn.Sequential(
             nn.Linear(width, inner), Dropout(dropout), nn.ReLU(), nn.Linear(inner, hidden)
         )
@@ -52,15 +50,19 @@ class Network(nn.Module):
     def loss(
         self, batch: Batch, labels: Tensor, class_weights: Tensor | None, rng: np.random.Generator
     ) -> Tensor:
+        parts = self.represent(batch, self.two_views(batch, rng))
+        supervised = F.cross_entropy(self.classify(*parts), labels, class_weights)
+        return supervised + self.settings.contrast * self.contrast(*parts)
+
+    def two_views(self, batch: Batch, rng: np.random.Generator) -> list[np.ndarray]:
+        return [batch.parents, drop_edges(batch, self.settings.edge_drop, rng)]
+
+    def contrast(self, text: Tensor, propagation: Tensor, graph: Tensor) -> Tensor:
         s = self.settings
-        edges = [batch.parents, drop_edges(batch, s.edge_drop, rng)]
-        text, propagation, graph = self.represent(batch, edges)
-        contrast = joint_loss(
+        return joint_loss(
             pair_loss(self.node_node(text, propagation), s.alpha),
             pair_loss(self.node_graph(self.to_graph_space(text), graph), s.alpha),
             graph_graph_loss(graph[0], graph[1], s.temperature),
             s.beta,
             s.gamma,
         )
-        logits = self.classify(text, propagation, graph)
-        return F.cross_entropy(logits, labels, class_weights) + s.contrast * contrast

@@ -1,20 +1,25 @@
-"""Everything that defines a detector, and the named methods."""
+"""Everything that defines a detector."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from fhgraph.errors import InputError
+from fhgraph.thread import Post, Thread
 
 
 @dataclass(frozen=True)
 class Settings:
     """The defaults are the paper's where it gives them. docs/method.md lists our choices."""
 
+    network: str = "contrast"  # a key of fhgraph.baselines.NETWORKS
     encoder: str = "google-bert/bert-base-uncased"
     max_tokens: int = 128
     max_replies: int | None = None  # read only a thread's first replies
     standardise: bool = False  # centre and scale the features by the training posts
     hidden: int = 128
     text_hidden: int = 128  # inside the MLP that reads the source
+    layers: int = 2  # of the baselines built on GIN
+    neighbours: int = 2  # in G2GNN's graph of graphs
     dropout: float = 0.5
     feature_dropout: float = 0.0
     edge_drop: float = 0.2
@@ -27,12 +32,15 @@ class Settings:
     weight_decay: float = 0.0
     averaging: float = 0.0  # what a moving average of the weights keeps of itself each epoch
     balance: bool = False  # give each class the same total weight
+    oversample: bool = False  # repeat rare threads until the classes are even
     batch_size: int = 128
+    pretraining: int = 0  # epochs without labels, in the methods that have such a stage
     epochs: int = 250
     patience: int = 20
 
     def __post_init__(self) -> None:
-        for name in ("max_tokens", "hidden", "epochs", "patience", "temperature", "learning_rate"):
+        sizes = ("max_tokens", "hidden", "layers", "epochs", "patience")
+        for name in (*sizes, "temperature", "learning_rate"):
             if not getattr(self, name) > 0:
                 raise InputError(f"{name} must be above 0")
         for name in ("dropout", "feature_dropout", "edge_drop", "averaging"):
@@ -43,18 +51,5 @@ class Settings:
         if self.max_replies is not None and self.max_replies < 0:
             raise InputError("max_replies must be 0 or more")
 
-
-METHODS = {
-    "fhgraph": Settings(
-        encoder="intfloat/e5-small-v2",
-        max_replies=12,
-        standardise=True,
-        text_hidden=1024,
-        feature_dropout=0.3,
-        contrast=0.2,
-        learning_rate=0.001,
-        averaging=0.85,
-        balance=True,
-    ),
-    "fhgraph-paper": Settings(),
-}
+    def posts_read(self, thread: Thread) -> Sequence[Post]:
+        return thread.posts[: None if self.max_replies is None else 1 + self.max_replies]

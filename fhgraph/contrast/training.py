@@ -3,21 +3,21 @@
 import copy
 import statistics
 import time
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from fhgraph.contrast.network import Network
 from fhgraph.datasets.forest import Forest, shuffled_batches
 from fhgraph.errors import InputError
 from fhgraph.hardware import to_device
 from fhgraph.metrics import mean_average_precision
 from fhgraph.progress import progress
 
-_SCORED_POSTS = 8192  # a batch, when scoring
+if TYPE_CHECKING:
+    from fhgraph.contrast.model import Model
 
 
 class Examples(NamedTuple):
@@ -32,22 +32,21 @@ class History(NamedTuple):
 
 
 class Trainer:
-    def __init__(self, network: Network, examples: Examples, seed: int) -> None:
+    def __init__(self, network: "Model", examples: Examples, seed: int) -> None:
         self.network, self.examples, self.settings = network, examples, network.settings
         self.rng = np.random.default_rng(seed)
         self.class_weights = 1 / examples.labels.bincount() if self.settings.balance else None
-        self.optimizer = torch.optim.AdamW(
-            network.parameters(),
-            lr=self.settings.learning_rate,
-            weight_decay=self.settings.weight_decay,
-            fused=True,
-        )
+        self.optimizer = network.optimizer()
+        self.pool = np.arange(len(examples.forest))
+        if self.settings.oversample:
+            self.pool = _evened(examples.labels.cpu().numpy(), self.rng)
 
     def epoch(self) -> float:
         """One pass over the examples; returns the last batch's loss."""
         self.network.train()
         forest, labels = self.examples
-        for threads in shuffled_batches(len(forest), self.settings.batch_size, self.rng):
+        for drawn in shuffled_batches(len(self.pool), self.settings.batch_size, self.rng):
+            threads = self.pool[drawn]
             self.optimizer.zero_grad()
             batch_labels = labels[to_device(threads, labels.device)]
             loss = self.network.loss(
@@ -60,6 +59,7 @@ class Trainer:
     def fit(self, validation: Examples) -> History:
         """Train until validation stops improving, and leave the best weights in the network."""
         average = copy.deepcopy(self.network).requires_grad_(False)
+        means = average.state_dict()
         best, best_epoch, best_weights, seconds = (-np.inf, -np.inf), 0, {}, []
         with progress("Training", total=self.settings.epochs, unit=" epochs") as bar:
             for epoch in range(1, self.settings.epochs + 1):
@@ -68,11 +68,12 @@ class Trainer:
                     raise InputError("training diverged; lower the learning rate")
                 seconds.append(time.perf_counter() - start)
                 share = max(1 - self.settings.averaging, 1 / epoch)
-                for mean, new in zip(average.parameters(), self.network.parameters(), strict=True):
-                    mean.lerp_(new.detach(), share)
-                if (merit := _merit(average, validation)) > best:
-                    best, best_epoch = merit, epoch
-                    best_weights = copy.deepcopy(average.state_dict())
+                for name, new in self.network.state_dict().items():
+                    if new.is_floating_point():
+                        means[name].lerp_(new, share)
+                if (found := merit(average, validation)) > best:
+                    best, best_epoch = found, epoch
+                    best_weights = copy.deepcopy(means)
                 bar.set_postfix_str(f"validation average precision {best[0]:.3f}", refresh=False)
                 bar.update()
                 if epoch - best_epoch >= self.settings.patience:
@@ -81,7 +82,13 @@ class Trainer:
         return History(epoch, best_epoch, statistics.median(seconds))
 
 
-def _merit(network: Network, validation: Examples) -> tuple[float, float]:
+def _evened(labels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Every thread's number, with those of smaller classes repeated up to the largest's size."""
+    classes = [rng.permutation(np.flatnonzero(labels == label)) for label in np.unique(labels)]
+    return np.concatenate([np.resize(threads, max(map(len, classes))) for threads in classes])
+
+
+def merit(network: "Model", validation: Examples) -> tuple[float, float]:
     """How well the network ranks, with the loss to settle ties.
 
     The loss alone would stop too soon: it rises with overconfidence while the ranking, which is
@@ -93,8 +100,7 @@ def _merit(network: Network, validation: Examples) -> tuple[float, float]:
 
 
 @torch.no_grad()
-def score(network: Network, forest: Forest) -> Tensor:
+def score(network: "Model", forest: Forest) -> Tensor:
     """Every thread's logits: [threads, classes]."""
     network.eval()
-    cuts = np.flatnonzero(np.diff(forest.starts // _SCORED_POSTS)) + 1
-    return torch.cat([network(forest.batch(t)) for t in np.split(np.arange(len(forest)), cuts)])
+    return torch.cat([network(batch) for batch in forest.batches()])

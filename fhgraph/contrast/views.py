@@ -60,5 +60,10 @@ def normalised_adjacency(parents: np.ndarray) -> tuple[np.ndarray, np.ndarray, n
     # Parents come before their children, so this order leaves each row's columns sorted.
     rows = np.concatenate([children, nodes, parents[children]])
     columns = np.concatenate([parents[children], nodes, children])
+    return rows, columns, gcn_weights(rows, columns)
+
+
+def gcn_weights(rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """Each message's weight: one over the root of its two ends' in-degrees, self-loops included."""
     scale = np.bincount(rows).astype(np.float32) ** -0.5
-    return rows, columns, scale[rows] * scale[columns]
+    return scale[rows] * scale[columns]

@@ -1,13 +1,16 @@
 """Threads as arrays: the features stay on the device, and a batch is gathered by index."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from fhgraph.hardware import to_device
+
+_SCORED_POSTS = 8192  # a batch, when scoring
 
 
 @dataclass(frozen=True)
@@ -21,6 +24,11 @@ class Batch:
     @property
     def sources(self) -> np.ndarray:
         return np.flatnonzero(self.parents < 0)
+
+    @property
+    def thread_of(self) -> np.ndarray:
+        """[posts]: the position of each post's thread."""
+        return np.repeat(np.arange(len(self.sizes)), self.sizes)
 
 
 class Forest:
@@ -46,7 +54,23 @@ class Forest:
         x = self.features.index_select(0, to_device(self.rows[posts], self.features.device))
         return Batch(x, np.where(parents < 0, -1, parents + source), sizes)
 
+    def sources(self) -> Tensor:
+        """Every source's features: [threads, width]."""
+        return self.features[to_device(self.rows[self.starts], self.features.device)]
+
+    def batches(self) -> Iterator[Batch]:
+        """Every thread in order, in batches of a bounded number of posts."""
+        cuts = np.flatnonzero(np.diff(self.starts // _SCORED_POSTS)) + 1
+        return map(self.batch, np.split(np.arange(len(self)), cuts))
+
 
 def shuffled_batches(count: int, size: int, rng: np.random.Generator) -> list[np.ndarray]:
     """Batches of at most `size`, evened out so that the last has others to contrast with."""
     return np.array_split(rng.permutation(count), -(-count // size))
+
+
+def standardiser(features: Tensor) -> tuple[Tensor, Tensor]:
+    """What to subtract from each column, and then to multiply it by."""
+    variance, centre = torch.var_mean(features, 0, correction=0)
+    # The floor keeps a constant dimension, which some encoders have, from blowing up.
+    return centre, (variance + 0.01 * variance.mean() + 1e-12).rsqrt()

@@ -1,13 +1,12 @@
 """A picture of real and generated trees side by side."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from fhgraph.errors import InputError
-from fhgraph.files import StrPath, replacing
+from fhgraph.figures import figure_at
+from fhgraph.files import StrPath
 from fhgraph.gen.trees import Tree, canonical, children, depths
 
 _QUANTILES = (0.25, 0.5, 0.65, 0.8, 0.9, 0.97)
@@ -15,23 +14,14 @@ _QUANTILES = (0.25, 0.5, 0.65, 0.8, 0.9, 0.97)
 
 def save_picture(real: Sequence[Tree], generated: Sequence[Tree], path: StrPath) -> None:
     """Each side's trees at the same quantiles of size, so that none is picked for its looks."""
-    try:
-        from matplotlib.figure import Figure
-    except ImportError:
-        raise InputError("the picture needs matplotlib: pip install matplotlib") from None
-    kind = Path(path).suffix[1:].lower()
-    if kind not in ("png", "svg", "pdf"):
-        raise InputError(f"{path} must end in .png, .svg or .pdf")
-    figure = Figure(figsize=(12, 4.6), layout="constrained")
-    rows = figure.subplots(2, len(_QUANTILES), sharey="col")
-    sides = (("Real", real, "#1f5f8b"), ("Generated", generated, "#c4601a"))
-    for axes, (name, trees, colour) in zip(rows, sides, strict=True):
-        by_size = sorted(trees, key=len)
-        for axis, quantile in zip(axes, _QUANTILES, strict=True):
-            _draw(axis, canonical(by_size[int(quantile * len(by_size))]), colour)
-        axes[0].set_ylabel(name, fontsize=13, color=colour)
-    with replacing(path) as file:
-        figure.savefig(file, format=kind, dpi=100)
+    with figure_at(path, 12, 4.6) as figure:
+        rows = figure.subplots(2, len(_QUANTILES), sharey="col")
+        sides = (("Real", real, "#1f5f8b"), ("Generated", generated, "#c4601a"))
+        for axes, (name, trees, colour) in zip(rows, sides, strict=True):
+            by_size = sorted(trees, key=len)
+            for axis, quantile in zip(axes, _QUANTILES, strict=True):
+                _draw(axis, canonical(by_size[int(quantile * len(by_size))]), colour)
+            axes[0].set_ylabel(name, fontsize=13, color=colour)
 
 
 def _draw(axis: Any, tree: Tree, colour: str) -> None:

@@ -1,7 +1,6 @@
 """How synthetic threads compare with real ones of the same classes."""
 
 from collections.abc import Sequence
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import StratifiedGroupKFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 
+from fhgraph.duplicates import has_near_copy, word_pairs
 from fhgraph.errors import InputError
 from fhgraph.gen.statistics import statistics
 from fhgraph.gen.trees import Tree, canonical
@@ -19,7 +19,6 @@ from fhgraph.text import normalise, words
 from fhgraph.thread import Thread
 
 SHAPE_MEASURES = ("nodes", "depth", "root_degree", "leaves")
-_NEAR = 0.8  # cosine between two posts' sets of word pairs
 _MOST_POSTS = 5000  # of each side, where text is compared
 
 
@@ -80,10 +79,6 @@ def _posts(threads: Sequence[Thread]) -> list[list[str]]:
     return [words(normalise(post.text)) for thread in threads for post in thread.posts]
 
 
-def _pairs(post: list[str]) -> list[str]:
-    return [f"{a} {b}" for a, b in pairwise(post)]
-
-
 def _some(items: list[Any], count: int = _MOST_POSTS) -> list[Any]:
     return [items[i] for i in np.random.default_rng(0).permutation(len(items))[:count]]
 
@@ -91,21 +86,15 @@ def _some(items: list[Any], count: int = _MOST_POSTS) -> list[Any]:
 def _near_copies(posts: list[list[str]], training: list[list[str]]) -> float | None:
     """The share of posts, of five words or more, that nearly repeat a training post."""
     posts = _some([post for post in posts if len(post) >= 5])
-    if not posts:
-        return None
-    vectors = TfidfVectorizer(analyzer=_pairs, binary=True, use_idf=False).fit_transform(
-        posts + training
-    )
-    own, known = vectors[: len(posts)], vectors[len(posts) :].T.tocsr()
-    nearest = [(own[i : i + 256] @ known).max(1).toarray() for i in range(0, len(posts), 256)]
-    return float((np.concatenate(nearest) >= _NEAR).mean())
+    return float(has_near_copy(posts, training).mean()) if posts else None
 
 
 def _diversity(synthetic: list[list[str]], real: list[list[str]]) -> dict[str, float | None]:
     """The share of distinct word pairs, among equally many from each side."""
     sides = {"synthetic": synthetic, "real": real}
     pairs = {
-        side: [p for post in _some(posts) for p in _pairs(post)] for side, posts in sides.items()
+        side: [p for post in _some(posts) for p in word_pairs(post)]
+        for side, posts in sides.items()
     }
     count = min(map(len, pairs.values()))
     return {

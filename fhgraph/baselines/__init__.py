@@ -1,0 +1,20 @@
+"""The methods that FHGraph is compared with. Each file names its source and our deviations.
+
+All of them choose their epoch and threshold on validation threads, which several of the official
+scripts do on the test set. Those that read posts' vectors get the same frozen encoder's.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from fhgraph.contrast.model import Model
+
+NETWORKS = {
+    "contrast": "contrast.network.Network",
+}
+
+
+def network_class(name: str) -> type["Model"]:
+    module, _, kind = NETWORKS[name].rpartition(".")
+    return getattr(import_module(f"fhgraph.{module}"), kind)

@@ -1,0 +1,63 @@
+"""Macro-F1 against the imbalance, and against how much of a thread has been seen."""
+
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
+
+from fhgraph.comparison.folder import Record
+from fhgraph.figures import figure_at
+
+UNITS = ("replies", "minutes")
+Curves = dict[str, list[tuple[float, Record]]]  # for each line, x and the estimate there
+
+
+def save_all(summary: Record, folder: Path) -> None:
+    if len(summary["splits"]) > 1:
+        with figure_at(folder / "imbalance.png", 8, 5) as figure:
+            draw_imbalance(figure.subplots(), summary)
+    for unit in UNITS:
+        if any(unit in cut for row in summary["results"] for cut in row["early"]):
+            with figure_at(folder / f"{unit}.png", 8, 5) as figure:
+                draw_early(figure.subplots(), summary, unit)
+
+
+def draw_imbalance(axis: Any, summary: Record) -> None:
+    places: dict[float | None, int] = {}
+    names = []
+    for data in summary["splits"]:
+        k, others = data["imbalance"], dict(data["train"])
+        rare = others.pop(summary["positive"])
+        places[k] = len(summary["splits"]) - len(places)
+        name = "all" if k is None else f"{100 * k:g}%"
+        names.append(f"{name}\n{rare:,.0f} : {max(others.values()):,.0f}")
+    curves: Curves = defaultdict(list)
+    for row in summary["results"]:
+        curves[row["method"]].append((places[row["imbalance"]], row["macro_f1"]))
+    _draw(axis, curves, "k, and training threads (flagged class : largest other)")
+    axis.set_xticks(list(places.values()), names)
+
+
+def draw_early(axis: Any, summary: Record, unit: str) -> None:
+    curves: Curves = {}
+    for row in summary["results"]:
+        name = row["method"] + (f", k = {100 * row['imbalance']:g}%" if row["imbalance"] else "")
+        if points := [(cut[unit], cut["macro_f1"]) for cut in row["early"] if unit in cut]:
+            curves[name] = points
+    _draw(axis, curves, f"{unit.capitalize()} seen")
+
+
+def _draw(axis: Any, curves: Curves, across: str) -> None:
+    for number, (name, points) in enumerate(curves.items()):
+        axis.errorbar(
+            [x for x, _ in points],
+            [found["mean"] for _, found in points],
+            [found["ci95"] for _, found in points],
+            label=name.replace("$", r"\$"),
+            marker="os^D"[number // 10 % 4],
+            elinewidth=0.6,
+            capsize=3,
+        )
+    axis.set(xlabel=across, ylabel="Macro-F1, with 95% intervals")
+    axis.set_ylim(max(0, axis.get_ylim()[0]), min(1, axis.get_ylim()[1]))
+    axis.grid(alpha=0.3)
+    axis.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)

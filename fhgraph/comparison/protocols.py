@@ -1,0 +1,137 @@
+"""The ways of dividing a dataset for a comparison."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from fhgraph.errors import InputError, first_line
+from fhgraph.files import StrPath, digest
+from fhgraph.labels import count_labels
+from fhgraph.splits import Split, hold_out, refuse_leaks, split
+from fhgraph.thread import PARTS, Thread
+
+PROTOCOLS = ("random", "events", "time", "official")
+SEEDS = 10  # runs, where the protocol has no number of its own
+
+
+class Protocol(NamedTuple):
+    """Run `n` takes split `n`, and seed `n`. A protocol with one split repeats it."""
+
+    name: str
+    splits: list[Split]
+
+
+def divide(
+    threads: Sequence[Thread], name: str | None, file: StrPath | None, runs: int | None
+) -> Protocol:
+    """Without a name or a file: the data's own split if it marks a test part, else random ones."""
+    if runs is not None and runs < 1:
+        raise InputError("the number of seeds must be 1 or more")
+    if name and file:
+        raise InputError("give a protocol or a file of splits, not both")
+    if name not in (None, *PROTOCOLS):
+        raise InputError(f"unknown protocol {name!r}; choose from {', '.join(PROTOCOLS)}")
+    is_marked = any(thread.split == "test" for thread in threads)
+    name = "file" if file else name or ("official" if is_marked else "random")
+    free = {thread.id: replace(thread, split=None) for thread in threads}
+    pool = list(free.values())
+    if name == "random":
+        splits = [split(pool, seed) for seed in range(runs or SEEDS)]
+    elif name == "official":
+        if not is_marked:
+            raise InputError('no thread has "split": "test"; choose another --protocol')
+        splits = [Split(*([free[t.id] for t in part] for part in split(threads)))]
+    elif name == "time":
+        splits = [_by_time(pool)]
+    else:
+        splits = _from_file(free, Path(file)) if file else _by_event(pool)
+    if len(splits) == 1:
+        splits *= runs or (1 if file else SEEDS)
+    if runs and runs > len(splits):
+        raise InputError(f"there are only {len(splits)} splits; ask for that many seeds or fewer")
+    return Protocol(name, splits[:runs])
+
+
+def thin(parts: Split, positive: str, k: float | None, seed: int) -> Split:
+    """The paper's imbalance: in each part, the positive class is `k` times the largest other.
+
+    At least one stays, and the threads kept at one `k` are among those kept at any larger.
+    """
+    if k is None:
+        return parts
+
+    def thinned(part: list[Thread]) -> list[Thread]:
+        others = [count for label, count in count_labels(part).items() if label != positive]
+        ids = sorted((t.id for t in part if t.label == positive), key=lambda i: digest([seed, i]))
+        dropped = set(ids[max(1, round(k * max(others, default=0))) :])
+        return [thread for thread in part if thread.id not in dropped]
+
+    return Split(*map(thinned, parts))
+
+
+def inner(parts: Split, seed: int) -> Split:
+    """A split that leaves the test part unread, for choosing settings.
+
+    If the test events are new, so is the inner test's; otherwise the validation part tests.
+    """
+    known = [*parts.train, *parts.validation]
+    events = sorted({thread.event for thread in known if thread.event is not None})
+    train, test = parts.train, parts.validation
+    if len(events) > 1 and not any(thread.event in events for thread in parts.test):
+        event = events[seed % len(events)]
+        train, test = [t for t in known if t.event != event], [t for t in known if t.event == event]
+    return Split(*hold_out(train, 1 / 9, seed), test)
+
+
+def _by_event(threads: list[Thread]) -> list[Split]:
+    events = {thread.event for thread in threads}
+    if None in events or len(events) < 2:
+        raise InputError('leaving one event out needs two or more, and an "event" on every thread')
+    return [
+        Split(
+            *hold_out([t for t in threads if t.event != event], 1 / 9, seed),
+            [t for t in threads if t.event == event],
+        )
+        for seed, event in enumerate(sorted(events, key=str))
+    ]
+
+
+def _by_time(threads: list[Thread]) -> Split:
+    """The oldest eight tenths train, the next validates, and the newest tests."""
+    times = {t.id: t.source.time.timestamp() for t in threads if t.source.time}
+    if missing := len(threads) - len(times):
+        raise InputError(f'splitting by time needs a "time" on every source; {missing} lack one')
+    ordered, tenth = sorted(threads, key=lambda t: (times[t.id], t.id)), max(1, len(threads) // 10)
+    return Split(ordered[: -2 * tenth], ordered[-2 * tenth : -tenth], ordered[-tenth:])
+
+
+def _from_file(threads: dict[str, Thread], path: Path) -> list[Split]:
+    try:
+        listed = [
+            [list(map(str, s[part])) for part in PARTS] for s in json.loads(path.read_bytes())
+        ]
+        if not listed or not all(part for parts in listed for part in parts):
+            raise ValueError("a list is empty")
+    except (ValueError, KeyError, TypeError) as error:
+        raise InputError(
+            f'{path} must be a JSON list of {{"train", "validation", "test"}} id lists '
+            f"({first_line(error)})"
+        ) from error
+    splits = []
+    for number, ids in enumerate(listed, 1):
+        try:
+            if unknown := {name for part in ids for name in part} - threads.keys():
+                raise InputError(
+                    f"{len(unknown)} ids, such as {min(unknown)!r}, are not labelled threads of "
+                    "this data; check DATA and --task"
+                )
+            parts = Split(*([threads[name] for name in sorted(set(part))] for part in ids))
+            refuse_leaks(parts.train, [*parts.validation, *parts.test])
+            if set(ids[1]) & set(ids[2]):
+                raise InputError("its validation and test parts share threads")
+        except InputError as error:
+            raise InputError(f"{path}, split {number}: {error}") from None
+        splits.append(parts)
+    return splits
