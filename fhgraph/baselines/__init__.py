@@ -12,6 +12,20 @@ if TYPE_CHECKING:
 
 NETWORKS = {
     "contrast": "contrast.network.Network",
+    "two-stage": "baselines.two_stage.TwoStage",
+    "svm": "baselines.svm.WordSVM",
+    "cnn": "baselines.cnn.TextCNN",
+    "rvnn": "baselines.rvnn.RvNN",
+    "bigcn": "baselines.bigcn.BiGCN",
+    "ebgcn": "baselines.ebgcn.EBGCN",
+    "g-mixup": "baselines.g_mixup.GMixup",
+    "g2gnn": "baselines.g2gnn.G2GNN",
+    "gacl": "baselines.gacl.GACL",
+    "igcl": "baselines.igcl.IGCL",
+    "gcn": "baselines.gcn.PlainGCN",
+    "logistic": "baselines.frozen.Logistic",
+    "rbf": "baselines.frozen.RBF",
+    "fine-tuned": "baselines.fine_tuned.FineTuned",
 }
 
 

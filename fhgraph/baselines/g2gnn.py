@@ -1,0 +1,111 @@
+"""G2GNN: a GIN whose graph vectors are averaged with those of the most alike training graphs.
+
+Source: Wang et al., CIKM 2022, and YuWVandy/G2GNN, in its full "knn_aug" setting.
+Deviations: neighbours come from the training threads only, so new threads can be scored. Their
+vectors are remembered from the start of the epoch, not recomputed in each batch. Prediction reads
+the whole graph, so it is repeatable. The validation part is not oversampled. The GIN's batch norm
+follows its MLP. Paths are counted among a thread's first 256 posts.
+"""
+
+from functools import lru_cache
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from fhgraph.baselines.graphs import GIN, adjacency, both_ways, downward, pooling, thinned
+from fhgraph.contrast.model import Model
+from fhgraph.contrast.training import Examples, History, Trainer
+from fhgraph.datasets.forest import Batch
+
+_ROUNDS = 3
+_POSTS = 256
+_LONGEST = 32  # longer paths count as this long
+
+
+class G2GNN(Model):
+    shapes: Tensor  # [training threads, _LONGEST + 1]
+    vectors: Tensor  # [training threads, hidden]
+
+    def build(self, width: int, classes: int) -> None:
+        hidden = self.settings.hidden
+        self.gin = GIN(width, hidden, self.settings.layers)
+        self.head = nn.Sequential(
+            nn.Linear(hidden, hidden),
+            nn.ReLU(),
+            nn.Dropout(self.settings.dropout),
+            nn.Linear(hidden, classes),
+        )
+        for name in ("shapes", "vectors"):
+            self.register_buffer(name, torch.empty(0))
+
+    def forward(self, batch: Batch) -> Tensor:
+        own = self._encode(batch, downward(batch.parents))
+        return self._classify(own, self._neighbours(batch))
+
+    def fit(self, train: Examples, validation: Examples, seed: int) -> History:
+        self.shapes = torch.cat([path_lengths(batch) for batch in train.forest.batches()])
+        self.remember(train)
+        return _Remembering(self, train, seed).fit(validation)
+
+    @torch.no_grad()
+    def remember(self, train: Examples) -> None:
+        self.eval()
+        batches = train.forest.batches()
+        self.vectors = torch.cat([self._encode(b, downward(b.parents)) for b in batches])
+
+    def loss(
+        self, batch: Batch, labels: Tensor, class_weights: Tensor | None, rng: np.random.Generator
+    ) -> Tensor:
+        self.feature_dropout(batch.x)
+        edges, neighbours = downward(batch.parents), self._neighbours(batch)
+        copies = [thinned(edges, self.settings.edge_drop, rng) for _ in range(2)]
+        logits = torch.stack([self._classify(self._encode(batch, e), neighbours) for e in copies])
+        probabilities = logits.softmax(2)  # [copies, threads, classes]
+        sharpened = F.normalize(probabilities.detach().mean(0).square(), p=1)
+        supervised = F.cross_entropy(logits.flatten(0, 1), labels.repeat(2), class_weights)
+        return supervised + (probabilities - sharpened).square().sum(2).mean()
+
+    def _encode(self, batch: Batch, edges: np.ndarray) -> Tensor:
+        sums = adjacency(both_ways(edges), len(batch.x), self.backend, normalised=False)
+        return pooling(batch.sizes, self.backend, mean=False) @ self.gin(batch.x, sums)[-1]
+
+    def _neighbours(self, batch: Batch) -> Tensor:
+        """[threads, neighbours, hidden]. In training, the nearest is taken to be the thread."""
+        likeness = (path_lengths(batch) @ self.shapes.T).round(decimals=5)
+        count = min(self.settings.neighbours + self.training, len(self.shapes))
+        return self.vectors[likeness.topk(count).indices[:, int(self.training) :]]
+
+    def _classify(self, own: Tensor, neighbours: Tensor) -> Tensor:
+        own = own[:, None]
+        for _ in range(_ROUNDS):  # links run both ways
+            mean = torch.cat([own, neighbours], 1).mean(1, keepdim=True)
+            own, neighbours = mean, (own + neighbours) / 2
+        return self.head(own[:, 0])
+
+
+class _Remembering(Trainer):
+    network: G2GNN
+
+    def epoch(self) -> float:
+        loss = super().epoch()
+        self.network.remember(self.examples)
+        return loss
+
+
+def path_lengths(batch: Batch) -> Tensor:
+    """Unit histograms of shortest paths, whose products are that kernel: [threads, lengths]."""
+    trees = np.split(batch.parents - batch.sources[batch.thread_of], batch.sources[1:])
+    counts = np.stack([_histogram(tuple(tree[1:_POSTS].tolist())) for tree in trees])
+    return F.normalize(batch.x.new_tensor(counts))
+
+
+@lru_cache(2**16)
+def _histogram(parents: tuple[int, ...]) -> np.ndarray:
+    """Of the replies' parents. A source alone is the only graph with a path of length 0."""
+    lengths = np.zeros((len(parents) + 1,) * 2, np.int64)
+    for post, parent in enumerate(parents, 1):
+        lengths[post, :post] = lengths[:post, post] = lengths[parent, :post] + 1
+    paths = lengths[lengths > 0] if parents else lengths[0]
+    return np.bincount(paths.clip(max=_LONGEST), minlength=_LONGEST + 1)

@@ -1,0 +1,79 @@
+"""G-Mixup: a GIN, trained also on graphs drawn from mixtures of the classes' graphons.
+
+Source: Han et al., ICML 2022, and ahxt/g-mixup.
+Deviations: the original's features are degrees; here posts' vectors are aligned and mixed like
+the adjacency, as its unused helpers intend. Every mixture leans to the rarest class, since FHGraph
+uses it against imbalance. The extra 15% of graphs are drawn afresh for each batch.
+"""
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from fhgraph.baselines.graphs import GIN, adjacency, both_ways, downward, pooling, take
+from fhgraph.contrast.model import Model
+from fhgraph.contrast.training import Examples, History
+from fhgraph.datasets.forest import Batch, Forest
+
+_ADDED = 0.15
+_MIXING = (0.005, 0.01)  # the other class's share
+
+
+class GMixup(Model):
+    def build(self, width: int, classes: int) -> None:
+        hidden = self.settings.hidden
+        self.gin = GIN(width, hidden, self.settings.layers)
+        self.head = nn.Sequential(nn.Linear(hidden, hidden), nn.ReLU(), nn.Linear(hidden, classes))
+
+    def forward(self, batch: Batch) -> Tensor:
+        return self._classify(batch.x, downward(batch.parents), batch.sizes)
+
+    def fit(self, train: Examples, validation: Examples, seed: int) -> History:
+        forest, labels = train.forest, train.labels.cpu().numpy()
+        nodes = int(np.median(forest.sizes))
+        self.rarest = int(np.bincount(labels).argmin())
+        self.graphons = [
+            graphon(forest, np.flatnonzero(labels == label), nodes) for label in range(self.classes)
+        ]
+        return super().fit(train, validation, seed)
+
+    def loss(
+        self, batch: Batch, labels: Tensor, class_weights: Tensor | None, rng: np.random.Generator
+    ) -> Tensor:
+        share = rng.uniform(*_MIXING)
+        other = (self.rarest + rng.integers(1, self.classes)) % self.classes
+        pairs = zip(self.graphons[self.rarest], self.graphons[other], strict=True)
+        chances, features = ((1 - share) * own + share * others for own, others in pairs)
+
+        count, nodes = max(1, round(_ADDED * len(labels))), len(chances)
+        links = np.triu(rng.random((count, nodes, nodes)) < chances.cpu().numpy(), 1)
+        is_kept = (links.sum(1) + links.sum(2)) > 0  # [graphs, nodes]; isolated nodes go
+        is_kept[:, 0] = True
+        number = len(batch.x) + is_kept.cumsum().reshape(count, nodes) - 1
+        graph, start, end = links.nonzero()
+        edges = np.concatenate([downward(batch.parents), number[graph, [start, end]]], 1)
+        x = torch.cat([batch.x, take(features, is_kept.nonzero()[1])])
+        logits = self._classify(x, edges, np.concatenate([batch.sizes, is_kept.sum(1)]))
+
+        classes = torch.eye(self.classes, device=x.device)
+        mixed = classes[self.rarest].lerp(classes[other], share).expand(count, -1)
+        return F.cross_entropy(logits, torch.cat([classes[labels], mixed]), class_weights)
+
+    def _classify(self, x: Tensor, edges: np.ndarray, sizes: np.ndarray) -> Tensor:
+        sums = adjacency(both_ways(edges), len(x), self.backend, normalised=False)
+        return self.head(pooling(sizes, self.backend) @ self.gin(self.feature_dropout(x), sums)[-1])
+
+
+def graphon(forest: Forest, threads: np.ndarray, nodes: int) -> tuple[Tensor, Tensor]:
+    """Edge chances [nodes, nodes] and mean features [nodes, width], by falling degree."""
+    batch = forest.batch(threads)
+    edges, thread = both_ways(downward(batch.parents)), batch.thread_of
+    order = np.lexsort((-np.bincount(edges[0], minlength=len(thread)), thread))
+    rank = np.argsort(order) - batch.sources[thread]
+    mean = np.zeros((nodes, nodes), np.float32)
+    np.add.at(mean, tuple(rank[edges][:, (rank[edges] < nodes).all(0)]), 1 / len(threads))
+    u, values, v = np.linalg.svd(mean)
+    chances = (u * values * (values >= 0.2 * nodes**0.5)) @ v
+    features = [take(batch.x, np.flatnonzero(rank == i)).sum(0) for i in range(nodes)]
+    return torch.from_numpy(chances.clip(0, 1)), torch.stack(features) / len(threads)

@@ -1,0 +1,41 @@
+"""Section 4.4 of the FHGraph paper, read literally.
+
+The contrast is trained first, without labels. Then an MLP classifies the source's representation,
+which stays frozen. So replies shape the features, but are not read when a thread is scored.
+"""
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from fhgraph.baselines.graphs import take
+from fhgraph.contrast.model import Model
+from fhgraph.contrast.network import Network
+from fhgraph.contrast.training import Examples, History, Trainer
+from fhgraph.datasets.forest import Batch
+
+
+class ContrastOnly(Network):
+    def loss(
+        self, batch: Batch, labels: Tensor, class_weights: Tensor | None, rng: np.random.Generator
+    ) -> Tensor:
+        return self.contrast(*self.represent(batch, self.two_views(batch, rng)))
+
+
+class TwoStage(Model):
+    def build(self, width: int, classes: int) -> None:
+        hidden = self.settings.hidden
+        self.contrasted = ContrastOnly(width, classes, self.settings, self.backend)
+        self.head = nn.Sequential(nn.Linear(hidden, hidden), nn.ReLU(), nn.Linear(hidden, classes))
+
+    def forward(self, batch: Batch) -> Tensor:
+        with torch.no_grad():
+            text = self.contrasted.eval().text(take(batch.x, batch.sources))
+        return self.head(text)
+
+    def fit(self, train: Examples, validation: Examples, seed: int) -> History:
+        trainer = Trainer(self.contrasted, train, seed)
+        for _ in range(self.settings.pretraining):
+            trainer.epoch()
+        self.contrasted.zero_grad()
+        return super().fit(train, validation, seed)
