@@ -2,42 +2,40 @@
 
 import logging
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import torch
 
-from fhgraph import calibration, metrics, model_folder
+from fhgraph import metrics, model_folder
 from fhgraph.baselines import network_class
 from fhgraph.contrast.model import Model
 from fhgraph.contrast.settings import Settings
 from fhgraph.contrast.sparse import check_backend
 from fhgraph.contrast.training import Examples, History, score
 from fhgraph.datasets.forest import Forest, standardiser
+from fhgraph.decision import Decision
 from fhgraph.encoder import TextEncoder
 from fhgraph.errors import InputError
 from fhgraph.files import StrPath
+from fhgraph.fitted import Fitted
 from fhgraph.hardware import pick_device, seeded
-from fhgraph.labels import positive_label, task_of, training_labels
+from fhgraph.labels import class_numbers, one_spelling, positive_label, task_of, training_labels
 from fhgraph.methods import METHODS
-from fhgraph.splits import hold_out, refuse_leaks, seen_ids
+from fhgraph.splits import hold_out, origins, refuse_leaks, seen_ids, testable
 from fhgraph.thread import Thread
 
 log = logging.getLogger(__name__)
 
 
-@dataclass
-class _Fitted:
-    network: Model
-    centre: torch.Tensor  # [width]
-    scale: torch.Tensor  # [width]
-    labels: list[str]
-    positive: str
-    threshold: float
-    history: History
-    seen: set[str]  # the real threads that shaped the weights, the epoch or the threshold
+class Assessment(NamedTuple):
+    """Methods other than the default give only the probabilities."""
+
+    probabilities: np.ndarray  # [threads, classes]
+    unfamiliar: np.ndarray | None  # [threads]: unlike anything that the model was trained on
+    nearest: list[list[str]] | None  # the ids of the most alike training threads
 
 
 class Detector:
@@ -59,42 +57,75 @@ class Detector:
         self.settings: Settings = replace(METHODS[method], **settings)
         self.device, self.backend = pick_device(device), check_backend(backend)
         self._pinned: dict[str, str] = {}  # a loaded model's encoder revision and prefix
-        self._state: _Fitted | None = None
+        self._state: Fitted | None = None
+        self._has_noted_limit = False
 
-    def fit(self, threads: Iterable[Thread], validation: Iterable[Thread] | None = None) -> Self:
-        """Train on `threads`, choosing the epoch and the threshold on `validation`.
+    def fit(
+        self,
+        threads: Iterable[Thread],
+        validation: Iterable[Thread] | None = None,
+        *,
+        unlabelled: Iterable[Thread] = (),
+    ) -> Self:
+        """Train on `threads`, choosing the epoch and the threshold with `validation`.
 
-        Without `validation`, a ninth of each class is held out for it.
+        Without `validation`, a ninth of each class is held out for it. `unlabelled` threads join
+        the contrast, and any labels of theirs are not read.
         """
-        train = list(threads)
+        train = one_spelling(sorted(threads, key=lambda thread: thread.id))
         labels = list(training_labels(train))
         if validation is None:
             if any(thread.synthetic for thread in train):
                 raise InputError("with synthetic threads, pass validation= that no generator saw")
             train, validation = hold_out(train, 1 / 9, self.seed)
-        held = list(validation)
+        held, extra = list(validation), sorted(unlabelled, key=lambda thread: thread.id)
         refuse_leaks(train, held)
+        refuse_leaks(extra, held)
+        if extra and not self._kind.learns_unlabelled:
+            raise InputError(f"{self.method} cannot learn from unlabelled threads; use fhgraph")
         real = training_labels([thread for thread in train if not thread.synthetic])
         if unreal := set(labels) - set(real):
             raise InputError(f"only synthetic threads are labelled {min(unreal)!r}; check --task")
-        positive = positive_label(real, self._asked_positive)
-        truth = _numbers(held, labels)
+        positive = labels.index(positive_label(real, self._asked_positive))
+        truth = class_numbers(held, labels)
         if len(set(truth)) < 2:
             raise InputError("the validation threads must cover two classes or more")
 
-        forest, held_forest = self._forest(train), self._forest(held)
+        forest = self._forest([*train, *extra])
         centre, scale = _standardiser(forest.features, self.settings.standardise)
-        examples, held_examples = (
-            Examples(_scaled(f, centre, scale), torch.tensor(y, device=self.device))
-            for f, y in ((forest, _numbers(train, labels)), (held_forest, truth))
-        )
+        numbers = torch.tensor(class_numbers(train, labels) + [-1] * len(extra), device=self.device)
+        examples = Examples(forest.scaled(centre, scale), numbers, origins([*train, *extra]))
+        held_forest = self._forest(held).scaled(centre, scale)
         with seeded(self.seed, self.device):
             network = self._network(len(centre), len(labels))
-            history = network.fit(examples, held_examples, self.seed)
-        probabilities = _probabilities(network, held_examples.forest)
-        threshold = calibration.choose_threshold(probabilities, truth, labels.index(positive))
-        seen = seen_ids(train) | {thread.id for thread in held}
-        self._state = _Fitted(network, centre, scale, labels, positive, threshold, history, seen)
+            history = network.fit(
+                examples, Examples(held_forest, numbers.new_tensor(truth)), self.seed
+            )
+
+        logits = score(network, held_forest)
+        if network.out_of_fold:
+            logits = torch.cat([logits, network.out_of_fold[0]])
+            truth += network.out_of_fold[1].tolist()
+        decision = Decision(positive, _probabilities(logits), np.array(truth)).chosen()
+        seen = seen_ids(train) | seen_ids(extra) | {thread.id for thread in held}
+        ids = [thread.id for thread in train]
+        self._state = Fitted(network, centre, scale, labels, decision, history, seen, ids)
+        return self
+
+    def adjust(
+        self,
+        *,
+        precision: float | None = None,
+        recall: float | None = None,
+        base_rate: float | None = None,
+    ) -> Self:
+        """Choose the threshold again, for a target `precision` or `recall` of the positive class.
+
+        `base_rate` is that class's share in live use, and moves the probabilities too.
+        """
+        if base_rate is not None and not self._kind.is_calibrated:
+            raise InputError("a base rate needs calibrated probabilities; train the default method")
+        self._fitted.decision = self._fitted.decision.chosen(precision, recall, base_rate)
         return self
 
     def predict_proba(self, threads: Iterable[Thread]) -> np.ndarray:
@@ -102,8 +133,7 @@ class Detector:
         fitted, threads = self._fitted, list(threads)
         if not threads:
             return np.empty((0, len(fitted.labels)))
-        forest = _scaled(self._forest(threads), fitted.centre, fitted.scale)
-        return _probabilities(fitted.network, forest)
+        return self.assess(self.encode(threads)).probabilities
 
     def predict(self, threads: Iterable[Thread]) -> list[str]:
         return self.decide(self.predict_proba(threads))
@@ -113,68 +143,56 @@ class Detector:
         decisions = metrics.decide(probabilities, self.labels.index(self.positive), self.threshold)
         return [self.labels[decision] for decision in decisions]
 
+    def encode(self, threads: Sequence[Thread]) -> Forest:
+        """The threads as the network reads them."""
+        return self._forest(threads).scaled(self._fitted.centre, self._fitted.scale)
+
+    @torch.no_grad()
+    def assess(self, forest: Forest) -> Assessment:
+        fitted = self._fitted
+        found = zip(*map(fitted.network.eval().inspect, forest.batches()), strict=True)
+        logits, unfamiliar, nearest = (None if p[0] is None else torch.cat(p) for p in found)
+        assert logits is not None
+        probabilities = fitted.decision.at_base_rate(_probabilities(logits))
+        if unfamiliar is None or nearest is None:
+            return Assessment(probabilities, None, None)
+        ids = [[fitted.trained_on[i] for i in row if i >= 0] for row in nearest.tolist()]
+        return Assessment(probabilities, unfamiliar.cpu().numpy(), ids)
+
     def evaluate(self, threads: Iterable[Thread]) -> dict[str, Any]:
         """Scores on the real, labelled threads that are new to the model. Others are counted."""
-        kept, left_out = [], {"seen_in_training": 0, "synthetic": 0, "unlabelled": 0}
-        for thread in threads:
-            if thread.synthetic:
-                left_out["synthetic"] += 1
-            elif thread.label is None:
-                left_out["unlabelled"] += 1
-            elif thread.id in self._fitted.seen:
-                left_out["seen_in_training"] += 1
-            else:
-                kept.append(thread)
-        if not kept:
-            counts = ", ".join(f"{n} {why.replace('_', ' ')}" for why, n in left_out.items())
-            raise InputError(f"nothing to evaluate ({counts}); give new, labelled threads")
-        truth, positive = _numbers(kept, self.labels), self.labels.index(self.positive)
+        kept, left_out = testable(threads, self.seen)
+        truth, positive = np.array(class_numbers(kept, self.labels)), self._fitted.decision.positive
         scores = metrics.measure(
             self.predict_proba(kept), truth, self.labels, positive, self.threshold
         )
         return scores | {"left_out": left_out}
 
     def save(self, folder: StrPath) -> None:
-        fitted = self._fitted
-        description = {
+        description, tensors = self._fitted.stored()
+        header = {
             "method": self.method,
             "task": self.task,
-            "labels": fitted.labels,
-            "positive": fitted.positive,
-            "threshold": fitted.threshold,
             "seed": self.seed,
             "settings": asdict(replace(self.settings, encoder=self.encoder.name)),
             "encoder": {"revision": self.encoder.revision, "prefix": self.encoder.prefix},
-            "history": fitted.history._asdict(),
-            "seen": sorted(fitted.seen),
         }
-        tensors = fitted.network.state_dict() | {"centre": fitted.centre, "scale": fitted.scale}
-        model_folder.write(folder, description, tensors)
+        model_folder.write(folder, header | description, tensors)
 
     @classmethod
     def load(cls, folder: StrPath, *, device: str = "auto", encoder: str | None = None) -> Self:
         """Open a saved model. `encoder` says where its encoder's folder has moved to."""
         saved, tensors = model_folder.read(folder)
-        target = pick_device(device)
         try:
-            settings = saved["settings"] | ({"encoder": encoder} if encoder else {})
             self = cls(saved["method"], seed=saved["seed"], device=device)
-            self.settings = Settings(**settings)  # not the method's: those may have moved on
-            self._pinned = {key: saved["encoder"][key] for key in ("revision", "prefix")}
-            centre, scale = tensors.pop("centre").to(target), tensors.pop("scale").to(target)
-            with seeded(self.seed, target):  # leaves the caller's random numbers alone
-                network = self._network(len(centre), len(saved["labels"]))
-            network.restore(tensors)
-            self._state = _Fitted(
-                network,
-                centre,
-                scale,
-                saved["labels"],
-                saved["labels"][saved["labels"].index(saved["positive"])],
-                float(saved["threshold"]),
-                History(**saved["history"]),
-                set(saved["seen"]),
+            # The saved settings alone: the method's own may have moved on since.
+            self.settings = Settings(
+                **saved["settings"] | ({"encoder": encoder} if encoder else {})
             )
+            self._pinned = {key: saved["encoder"][key] for key in ("revision", "prefix")}
+            with seeded(self.seed, self.device):  # leaves the caller's random numbers alone
+                network = self._network(len(tensors["centre"]), len(saved["labels"]))
+            self._state = Fitted.restored(network, saved, tensors, self.device)
         except InputError:
             raise
         except (KeyError, TypeError, ValueError, RuntimeError) as error:
@@ -188,11 +206,15 @@ class Detector:
     @property
     def positive(self) -> str:
         """The class that the threshold flags."""
-        return self._fitted.positive
+        return self.labels[self._fitted.decision.positive]
 
     @property
     def threshold(self) -> float:
-        return self._fitted.threshold
+        return self._fitted.decision.threshold
+
+    @property
+    def base_rate(self) -> float | None:
+        return self._fitted.decision.base_rate
 
     @property
     def task(self) -> str:
@@ -202,47 +224,36 @@ class Detector:
     def history(self) -> History:
         return self._fitted.history
 
+    @property
+    def seen(self) -> set[str]:
+        """The ids of the real threads that shaped the weights, the epoch or the threshold."""
+        return self._fitted.seen
+
     @cached_property
     def encoder(self) -> TextEncoder:
         name, max_tokens = self.settings.encoder, self.settings.max_tokens
         return TextEncoder(name, max_tokens=max_tokens, device=str(self.device), **self._pinned)
 
     @property
-    def _fitted(self) -> _Fitted:
+    def _fitted(self) -> Fitted:
         if self._state is None:
             raise InputError("this detector is not trained; call fit or Detector.load first")
         return self._state
 
+    @property
+    def _kind(self) -> type[Model]:
+        return network_class(self.settings.network)
+
     def _network(self, width: int, classes: int) -> Model:
-        kind = network_class(self.settings.network)
-        encoder = self.encoder.model if kind.reads_tokens else None
-        return kind(width, classes, self.settings, self.backend, encoder).to(self.device)
+        encoder = self.encoder.model if self._kind.reads_tokens else None
+        return self._kind(width, classes, self.settings, self.backend, encoder).to(self.device)
 
     def _forest(self, threads: Sequence[Thread]) -> Forest:
         read = [self.settings.posts_read(thread) for thread in threads]
-        texts = [post.text for posts in read for post in posts]
-        if unread := sum(len(thread.posts) for thread in threads) - len(texts):
-            log.info(
-                "Reading each thread's first %d replies (--max-replies): %d later ones are unread",
-                self.settings.max_replies,
-                unread,
-            )
-        trees = [t.parents()[: len(posts)] for t, posts in zip(threads, read, strict=True)]
-        if network_class(self.settings.network).reads_tokens:
-            return Forest(trees, self.encoder.token_ids(texts).to(self.device))
-        vectors, rows = self.encoder.encode_distinct(texts)
-        return Forest(trees, torch.from_numpy(vectors).to(self.device), rows)
-
-
-def _numbers(threads: Sequence[Thread], labels: list[str]) -> np.ndarray:
-    number = {label.casefold(): i for i, label in enumerate(labels)}
-    for thread in threads:
-        if (thread.label or "").casefold() not in number:
-            raise InputError(
-                f"thread {thread.id!r} is labelled {thread.label!r}, "
-                f"but the model's labels are {', '.join(labels)}"
-            )
-    return np.array([number[(thread.label or "").casefold()] for thread in threads], np.int64)
+        if not self._has_noted_limit and sum(map(len, read)) < sum(len(t.posts) for t in threads):
+            log.info("Reading each thread's first %d replies only", self.settings.max_replies)
+            self._has_noted_limit = True
+        return self._kind.read(threads, self.settings, self.encoder)
 
 
 def _standardiser(features: torch.Tensor, wanted: bool) -> tuple[torch.Tensor, torch.Tensor]:
@@ -251,10 +262,5 @@ def _standardiser(features: torch.Tensor, wanted: bool) -> tuple[torch.Tensor, t
     return torch.zeros_like(features[0]), torch.ones_like(features[0])
 
 
-def _scaled(forest: Forest, centre: torch.Tensor, scale: torch.Tensor) -> Forest:
-    forest.features.sub_(centre).mul_(scale)
-    return forest
-
-
-def _probabilities(network: Model, forest: Forest) -> np.ndarray:
-    return score(network, forest).double().softmax(1).cpu().numpy()
+def _probabilities(logits: torch.Tensor) -> np.ndarray:
+    return logits.double().softmax(1).cpu().numpy()

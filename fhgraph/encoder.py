@@ -23,6 +23,7 @@ from fhgraph.text import normalise
 # Tokens a batch. On a CPU the activations should stay in its cache; a GPU wants to be filled.
 _BATCH_TOKENS = {"cpu": 1536, "cuda": 32768}
 _CHUNK = 32768  # texts tokenized at a time, which bounds memory
+_LAST, _INNER = "", "inner "  # what a key in the cache starts with
 
 
 class TextEncoder:
@@ -54,13 +55,20 @@ class TextEncoder:
         vectors, rows = self.encode_distinct(texts)
         return vectors[rows]
 
-    def encode_distinct(self, texts: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
+    def wording(self, texts: Sequence[str]) -> np.ndarray:
+        """The mean of the inner layers, which hold less of a post's topic than the last does."""
+        vectors, rows = self.encode_distinct(texts, _INNER)
+        return vectors[rows]
+
+    def encode_distinct(
+        self, texts: Sequence[str], layers: str = _LAST
+    ) -> tuple[np.ndarray, np.ndarray]:
         """One vector for each distinct text [distinct, width], and each text's row [texts]."""
         row_of: dict[str, int] = {}
         rows = [row_of.setdefault(self._prepared(text), len(row_of)) for text in texts]
         distinct = list(row_of) or [self.prefix]  # with no text at all, still learn the width
         vectors = np.empty((0, 0), np.float32)
-        for row, vector in self._vectors(distinct):
+        for row, vector in self._vectors(distinct, layers):
             if not vectors.size:
                 vectors = np.empty((len(distinct), len(vector)), np.float32)
             vectors[row] = vector
@@ -74,21 +82,25 @@ class TextEncoder:
     def _prepared(self, text: str) -> str:
         return self.prefix + normalise(text)
 
-    def _vectors(self, texts: list[str]) -> Iterator[tuple[int, np.ndarray]]:
+    def _vectors(self, texts: list[str], layers: str) -> Iterator[tuple[int, np.ndarray]]:
         """Each text's position and vector: first those in the cache, then the rest as computed."""
         store = Store("embeddings-" + digest([self.revision, self.max_tokens, self.precision]))
         keys = [digest(text) for text in texts]
         missing = []
-        for row, stored in enumerate(store.get(keys)):
+        for row, stored in enumerate(store.get(layers + key for key in keys)):
             if stored is None:
                 missing.append(row)
             else:
                 yield row, np.frombuffer(stored, np.float32)
         with progress("Encoding", total=len(missing), unit=" posts") as bar:
             for rows, tokens in self._batches(texts, missing):
-                vectors = self._forward(tokens)
-                store.put((keys[r], v.tobytes()) for r, v in zip(rows, vectors, strict=True))
-                yield from zip(rows, vectors, strict=True)
+                found = self._forward(tokens, layers)
+                store.put(
+                    (kind + keys[row], vector.tobytes())
+                    for kind, vectors in found.items()
+                    for row, vector in zip(rows, vectors, strict=True)
+                )
+                yield from zip(rows, found[layers], strict=True)
                 bar.update(len(rows))
 
     def _batches(
@@ -113,8 +125,11 @@ class TextEncoder:
         return [tokens or [0] for tokens in found]
 
     @torch.inference_mode()
-    def _forward(self, tokens: list[list[int]]) -> np.ndarray:
-        return mean_of_tokens(self.model, _padded(tokens).to(self.device)).cpu().numpy()
+    def _forward(self, tokens: list[list[int]], layers: str) -> dict[str, np.ndarray]:
+        found = mean_of_tokens(self.model, _padded(tokens).to(self.device), inner=layers == _INNER)
+        return {
+            kind: means.cpu().numpy() for kind, means in zip((_LAST, _INNER), found, strict=False)
+        }
 
     @property
     def model(self) -> Any:
@@ -132,19 +147,26 @@ class RememberingEncoder(TextEncoder):
     def __init__(self, name: str, **options: Any) -> None:
         super().__init__(name, **options)
         self._prepared = cache(self._prepared)  # type: ignore[method-assign]
-        self._known: dict[str, np.ndarray] = {}
+        self._known: dict[str, dict[str, np.ndarray]] = {_LAST: {}, _INNER: {}}
 
-    def _vectors(self, texts: list[str]) -> Iterator[tuple[int, np.ndarray]]:
-        new = [text for text in texts if text not in self._known]
-        self._known.update((new[row], vector) for row, vector in super()._vectors(new))
-        return enumerate(self._known[text] for text in texts)
+    def _vectors(self, texts: list[str], layers: str) -> Iterator[tuple[int, np.ndarray]]:
+        known = self._known[layers]
+        new = [text for text in texts if text not in known]
+        known.update((new[row], vector) for row, vector in super()._vectors(new, layers))
+        return enumerate(known[text] for text in texts)
 
 
-def mean_of_tokens(model: Any, ids: Tensor) -> Tensor:
-    """Token ids [posts, tokens], padded with -1, to the last layer's mean [posts, width]."""
+def mean_of_tokens(model: Any, ids: Tensor, *, inner: bool = False) -> list[Tensor]:
+    """From ids [posts, tokens], padded with -1: the last layer's mean, and the inner layers'."""
     mask = ids >= 0
-    hidden = model(input_ids=ids.clamp(min=0), attention_mask=mask.long()).last_hidden_state
-    return (hidden.float() * mask[..., None]).sum(1) / mask.sum(1, keepdim=True)
+    output = model(
+        input_ids=ids.clamp(min=0), attention_mask=mask.long(), output_hidden_states=inner
+    )
+    layers = [output.last_hidden_state.float()]
+    if inner:
+        between = output.hidden_states[1:-1] or output.hidden_states[:1]
+        layers.append(torch.stack(between).float().mean(0))
+    return [(layer * mask[..., None]).sum(1) / mask.sum(1, keepdim=True) for layer in layers]
 
 
 def _padded(tokens: list[list[int]]) -> Tensor:

@@ -1,7 +1,8 @@
 """Tasks, their labels, and the class to flag."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
 
 from fhgraph.errors import InputError
 from fhgraph.thread import Thread
@@ -26,6 +27,34 @@ def task_of(labels: Collection[str]) -> str:
 def count_labels(threads: Iterable[Thread]) -> dict[str, int]:
     counts = Counter(thread.label for thread in threads if thread.label is not None)
     return dict(sorted(counts.items()))
+
+
+def one_spelling(threads: Sequence[Thread]) -> list[Thread]:
+    """`Rumour` beside `rumour` is one class, under its commonest spelling."""
+    spelling: dict[str, str] = {}
+    for label, _ in Counter(count_labels(threads)).most_common():
+        spelling.setdefault(_plain(label), label)
+    return [
+        replace(t, label=label)
+        if t.label and t.label != (label := spelling[_plain(t.label)])
+        else t
+        for t in threads
+    ]
+
+
+def class_numbers(threads: Sequence[Thread], labels: list[str]) -> list[int]:
+    number = {_plain(label): i for i, label in enumerate(labels)}
+    for thread in threads:
+        if _plain(thread.label or "") not in number:
+            raise InputError(
+                f"thread {thread.id!r} is labelled {thread.label!r}, "
+                f"but the model's labels are {', '.join(labels)}"
+            )
+    return [number[_plain(thread.label or "")] for thread in threads]
+
+
+def _plain(label: str) -> str:
+    return " ".join(label.casefold().split())
 
 
 def training_labels(threads: Collection[Thread], classes: int = 2) -> dict[str, int]:

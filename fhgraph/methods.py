@@ -25,12 +25,11 @@ _TOKENS = replace(_SOURCE, standardise=False)
 METHODS = {
     "fhgraph": replace(
         FEATURES,
-        text_hidden=1024,
+        network="blend",
+        text_hidden=256,
         feature_dropout=0.3,
-        contrast=0.2,
-        learning_rate=0.001,
-        averaging=0.85,
-        balance=True,
+        learning_rate=0.002,
+        epochs=8,
     ),
     "fhgraph-paper": Settings(),
     "fhgraph-two-stage": Settings(network="two-stage", pretraining=20),

@@ -75,15 +75,42 @@ def fit_digest(ids: Iterable[str]) -> str:
 def seen_ids(train: Collection[Thread]) -> set[str]:
     """The real threads that training on `train` learns from, directly or through a generator."""
     seen = {thread.id for thread in train if not thread.synthetic}
-    origins = [thread.synthetic for thread in train if thread.synthetic]
+    made = [thread.synthetic for thread in train if thread.synthetic]
     listed = fitted_on_lists(train)
     # A file that lost its list of ids can still be matched to this very training part.
-    if {origin.fit for origin in origins} - {fit_digest(seen), *listed}:
+    if {origin.fit for origin in made} - {fit_digest(seen), *listed}:
         raise InputError(
             "cannot tell which threads the generator of these synthetic threads saw: keep the "
             'line that holds "fitted_on" in their file, or generate them again'
         )
-    return seen.union(*listed.values(), *(origin.derived_from for origin in origins))
+    return seen.union(*listed.values(), *(origin.derived_from for origin in made))
+
+
+def origins(train: Sequence[Thread]) -> list[int]:
+    """A real thread's position; for a synthetic one, that of the thread it retells, or -1."""
+    real = {thread.id: i for i, thread in enumerate(train) if not thread.synthetic}
+    return [
+        real.get(next(iter(thread.synthetic.derived_from), ""), -1) if thread.synthetic else i
+        for i, thread in enumerate(train)
+    ]
+
+
+def testable(threads: Iterable[Thread], seen: set[str]) -> tuple[list[Thread], dict[str, int]]:
+    """The real, labelled threads that a model has not `seen`, and counts of the others."""
+    kept, left_out = [], {"seen_in_training": 0, "synthetic": 0, "unlabelled": 0}
+    for thread in threads:
+        if thread.synthetic:
+            left_out["synthetic"] += 1
+        elif thread.label is None:
+            left_out["unlabelled"] += 1
+        elif thread.id in seen:
+            left_out["seen_in_training"] += 1
+        else:
+            kept.append(thread)
+    if not kept:
+        counts = ", ".join(f"{n} {why.replace('_', ' ')}" for why, n in left_out.items())
+        raise InputError(f"nothing to evaluate ({counts}); give new, labelled threads")
+    return kept, left_out
 
 
 def refuse_leaks(train: Collection[Thread], held_out: Collection[Thread]) -> None:

@@ -14,7 +14,9 @@ TEXTS = ["the dam", "a", "", "the dam has burst", "no way", "x " * 500]
 def batches(monkeypatch):
     """The token batches that reach a model."""
     seen, forward = [], TextEncoder._forward
-    monkeypatch.setattr(TextEncoder, "_forward", lambda s, t: seen.append(t) or forward(s, t))
+    monkeypatch.setattr(
+        TextEncoder, "_forward", lambda s, t, *a: seen.append(t) or forward(s, t, *a)
+    )
     return seen
 
 
@@ -42,10 +44,10 @@ def test_an_interrupted_run_resumes(batches, monkeypatch):
     monkeypatch.setattr("fhgraph.encoder._BATCH_TOKENS", {"cpu": 1, "cuda": 1})
     forward = TextEncoder._forward
 
-    def interrupted(self, tokens):
+    def interrupted(self, *arguments):
         if len(batches) == 2:
             raise KeyboardInterrupt
-        return forward(self, tokens)
+        return forward(self, *arguments)
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(TextEncoder, "_forward", interrupted)

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from fhgraph.contrast.model import Model
 
 NETWORKS = {
+    "blend": "contrast.blend.Blend",
     "contrast": "contrast.network.Network",
     "two-stage": "baselines.two_stage.TwoStage",
     "svm": "baselines.svm.WordSVM",

@@ -4,22 +4,14 @@ The contrast is trained first, without labels. Then an MLP classifies the source
 which stays frozen. So replies shape the features, but are not read when a thread is scored.
 """
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
 from fhgraph.baselines.graphs import take
 from fhgraph.contrast.model import Model
-from fhgraph.contrast.network import Network
+from fhgraph.contrast.network import ContrastOnly
 from fhgraph.contrast.training import Examples, History, Trainer
 from fhgraph.datasets.forest import Batch
-
-
-class ContrastOnly(Network):
-    def loss(
-        self, batch: Batch, labels: Tensor, class_weights: Tensor | None, rng: np.random.Generator
-    ) -> Tensor:
-        return self.contrast(*self.represent(batch, self.two_views(batch, rng)))
 
 
 class TwoStage(Model):

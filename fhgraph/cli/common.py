@@ -38,8 +38,12 @@ _SHARED: dict[str, dict[str, Any]] = {
     "--seed": {"type": seed, "default": 0, "metavar": "N", "help": "of everything but the split"},
     "--device": {"choices": ("auto", "cpu", "cuda"), "default": "auto"},
     "--encoder": {"metavar": "NAME_OR_FOLDER", "help": "where the model's encoder has moved to"},
+    "--precision": {"type": float, "metavar": "P", "help": "flag as many as keeps this precision"},
+    "--recall": {"type": float, "metavar": "R", "help": "flag as few as reaches this recall"},
+    "--base-rate": {"type": float, "metavar": "SHARE", "help": "of the flagged class, in live use"},
     "--json": {"action": "store_true", "help": "print the result as JSON"},
 }
+GOAL_OPTIONS = ("--precision", "--recall", "--base-rate")
 SPLIT_OPTIONS = ("data", "--format", "--task", "--split-seed", "--resplit")
 
 
@@ -92,6 +96,17 @@ def load_split(args: argparse.Namespace) -> fhgraph.Split:
     return fhgraph.split(threads, args.split_seed, resplit=args.resplit)
 
 
+def load_detector(args: argparse.Namespace) -> "fhgraph.Detector":
+    return adjusted(
+        fhgraph.Detector.load(args.model, device=args.device, encoder=args.encoder), args
+    )
+
+
+def adjusted(detector: "fhgraph.Detector", args: argparse.Namespace) -> "fhgraph.Detector":
+    goal = given(args, "precision", "recall", "base_rate")
+    return detector.adjust(**goal) if goal else detector
+
+
 def given(args: argparse.Namespace, *names: str) -> dict[str, Any]:
     """Those of the named options that the user set."""
     return {name: getattr(args, name) for name in names if getattr(args, name) is not None}
@@ -140,9 +155,10 @@ def score_lines(scores: Mapping[str, Any]) -> list[str]:
 
 
 def describe(detector: "fhgraph.Detector") -> tuple[dict[str, Any], str]:
-    names = ("method", "task", "labels", "positive", "threshold")
+    names = ("method", "task", "labels", "positive", "threshold", "base_rate")
     line = (
         f"Task: {detector.task}. Method {detector.method} flags {detector.positive} "
-        f"from probability {detector.threshold:.3f}."
+        f"from probability {detector.threshold:.3f}"
+        + (f", at a base rate of {detector.base_rate:g}." if detector.base_rate else ".")
     )
     return {name: getattr(detector, name) for name in names}, line

@@ -12,10 +12,12 @@ from fhgraph.splits import refuse_leaks
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    parser = common.Parser("train", __doc__, *common.SPLIT_OPTIONS, "--seed", "--device", "--json")
+    shared = (*common.SPLIT_OPTIONS, *common.GOAL_OPTIONS, "--seed", "--device", "--json")
+    parser = common.Parser("train", __doc__, *shared)
     add = parser.add_argument
     add("--out", required=True, metavar="MODEL", help="the folder to save the model in")
     add("--synthetic", action="append", default=[], metavar="FILE", help="from fhgraph-generate")
+    add("--unlabelled", metavar="DATA", help="more threads for the contrast, such as a new event's")
     add("--method", choices=METHODS, default="fhgraph")
     add("--encoder", metavar="NAME_OR_FOLDER", help="any Hugging Face text encoder")
     add("--positive", metavar="LABEL", help="the class to flag")
@@ -37,9 +39,13 @@ def run(args: argparse.Namespace) -> None:
     split = common.load_split(args)
     train = list({thread.id: thread for thread in [*synthetic, *split.train]}.values())
     refuse_leaks(train, [*split.validation, *split.test])
+    unlabelled = fhgraph.load(args.unlabelled) if args.unlabelled else []
+    refuse_leaks(unlabelled, split.test)
 
+    from fhgraph.decision import check_goal
     from fhgraph.model_folder import check_writable
 
+    check_goal(args.precision, args.recall, args.base_rate)
     check_writable(args.out)
     options = ("positive", "seed", "device", "backend", "encoder", "max_replies", "epochs")
     detector = fhgraph.Detector(args.method, **common.given(args, *options, "batch_size"))
@@ -50,15 +56,18 @@ def run(args: argparse.Namespace) -> None:
         made,
         len(split.validation),
     )
-    detector.fit(train, validation=split.validation).save(args.out)
+    detector.fit(train, split.validation, unlabelled=unlabelled)
+    common.adjusted(detector, args).save(args.out)
 
     result, summary = common.describe(detector)
     history, test = detector.history, detector.evaluate(split.test) if split.test else None
     sizes = {"train": len(train) - made, "synthetic": made, "validation": len(split.validation)}
+    weight = history.synthetic_weight
     lines = [
         summary,
         f"Saved epoch {history.best_epoch} of {history.epochs} "
         f"({history.seconds_per_epoch:.2f} s each) to {args.out}",
+        *([f"Synthetic threads got weight {weight:g}"] if weight is not None else []),
         *(["Test part:", *common.score_lines(test)] if test else ["The data has no test part."]),
     ]
     common.show(result | history._asdict() | {"threads": sizes, "test": test}, lines, args.json)

@@ -185,10 +185,7 @@ class _Runner:
                 s.encoder, max_tokens=s.max_tokens, device=self.device
             )
         detector.encoder = self.encoders[s.encoder, s.max_tokens]
-        if network_class(s.network).reads_tokens:
-            detector.encoder.token_ids([""])  # loads it
-        else:
-            detector.encoder.encode_distinct([p.text for t in threads for p in s.posts_read(t)])
+        network_class(s.network).read(threads, s, detector.encoder)
         return detector
 
     def _synthetic(self, variant: Variant, case: _Case) -> list[Thread]:

@@ -74,6 +74,7 @@ def _row(runs: list[Record], reference: list[Record], splits: dict[str, Record])
         "encoder": first["settings"]["encoder"],
         "writer": first["generator"] and first["generator"]["writer"],
         "synthetic": statistics.fmean(run["synthetic"] for run in runs),
+        "synthetic_weights": [run["history"].get("synthetic_weight") for run in runs],
         "seconds": statistics.median(run["seconds"] for run in runs),
     }
     row |= {name: interval([scores(run, name) for run in runs], overlap(runs)) for name in METRICS}

@@ -1,7 +1,7 @@
 """What every method's network is: batches of threads in, class logits out."""
 
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -11,14 +11,42 @@ from torch import Tensor, nn
 from fhgraph.contrast.layers import Dropout
 from fhgraph.contrast.settings import Settings
 from fhgraph.contrast.training import Examples, History, Trainer
-from fhgraph.datasets.forest import Batch
+from fhgraph.datasets.forest import Batch, Forest
+from fhgraph.encoder import TextEncoder
+from fhgraph.thread import Thread
+
+
+class Inspection(NamedTuple):
+    logits: Tensor  # [threads, classes]
+    unfamiliar: Tensor | None = None  # [threads]
+    nearest: Tensor | None = None  # [threads, a few], numbers of training threads
 
 
 class Model(nn.Module):
     """A method gives `build` and `forward`, and overrides what else it does differently."""
 
     reads_tokens = False  # whether `batch.x` holds token ids, padded with -1, instead of vectors
+    reads_wording = False  # whether it needs `batch.wording`
+    learns_unlabelled = False
+    is_calibrated = False
     decoupled_decay = False  # AdamW's weight decay instead of Adam's L2 penalty
+    # After `fit`, where a method has them: left-out training threads' logits, and their classes.
+    out_of_fold: tuple[Tensor, np.ndarray] | None = None
+
+    @classmethod
+    def read(cls, threads: Sequence[Thread], settings: Settings, encoder: TextEncoder) -> Forest:
+        """The threads in the form that this kind of network takes."""
+        read = [settings.posts_read(thread) for thread in threads]
+        texts = [post.text for posts in read for post in posts]
+        trees = [t.parents()[: len(posts)] for t, posts in zip(threads, read, strict=True)]
+        if cls.reads_tokens:
+            return Forest(trees, encoder.token_ids(texts).to(encoder.device))
+        wording = None
+        if cls.reads_wording:  # first, since that pass leaves the sources' vectors in the cache too
+            found = encoder.wording([thread.source.text for thread in threads])
+            wording = torch.from_numpy(found).to(encoder.device)
+        vectors, rows = encoder.encode_distinct(texts)
+        return Forest(trees, torch.from_numpy(vectors).to(encoder.device), rows, wording)
 
     def __init__(
         self,
@@ -43,6 +71,9 @@ class Model(nn.Module):
     def forward(self, batch: Batch) -> Tensor:
         """Class logits: [threads, classes]."""
         raise NotImplementedError
+
+    def inspect(self, batch: Batch) -> Inspection:
+        return Inspection(self(batch))
 
     def loss(
         self, batch: Batch, labels: Tensor, class_weights: Tensor | None, rng: np.random.Generator

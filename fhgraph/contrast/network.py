@@ -66,3 +66,12 @@ class Network(Model):
             s.beta,
             s.gamma,
         )
+
+
+class ContrastOnly(Network):
+    """Trains the three representations without reading a label."""
+
+    def loss(
+        self, batch: Batch, labels: Tensor, class_weights: Tensor | None, rng: np.random.Generator
+    ) -> Tensor:
+        return self.contrast(*self.represent(batch, self.two_views(batch, rng)))

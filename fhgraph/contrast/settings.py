@@ -37,6 +37,10 @@ class Settings:
     pretraining: int = 0  # epochs without labels, in the methods that have such a stage
     epochs: int = 250
     patience: int = 20
+    # Of the default method alone:
+    heads: str = "both"  # or "near" or "far", to use one for every thread
+    synthetic_weight: float | None = None  # by default, chosen on left-out training threads
+    out_of_fold: bool = True  # whether those threads help to choose the threshold
 
     def __post_init__(self) -> None:
         sizes = ("max_tokens", "hidden", "layers", "epochs", "patience")
@@ -46,6 +50,10 @@ class Settings:
         for name in ("dropout", "feature_dropout", "edge_drop", "averaging"):
             if not 0 <= getattr(self, name) <= 0.99:
                 raise InputError(f"{name} must be from 0 to 0.99")
+        if self.heads not in ("both", "near", "far"):
+            raise InputError("heads must be both, near or far")
+        if not (self.synthetic_weight or 0) >= 0:
+            raise InputError("synthetic_weight must be 0 or more")
         if self.batch_size < 2:
             raise InputError("batch_size must be 2 or more: threads are contrasted within a batch")
         if self.max_replies is not None and self.max_replies < 0:

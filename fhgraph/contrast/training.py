@@ -3,6 +3,7 @@
 import copy
 import statistics
 import time
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -22,20 +23,27 @@ if TYPE_CHECKING:
 
 class Examples(NamedTuple):
     forest: Forest
-    labels: Tensor  # [threads], class numbers
+    labels: Tensor  # [threads], class numbers; -1 for the unlabelled, which come last
+    retold: Sequence[int] | None = None  # from `splits.origins`; by default all threads are real
+
+    def origins(self) -> np.ndarray:
+        return np.arange(len(self.forest)) if self.retold is None else np.array(self.retold)
 
 
 class History(NamedTuple):
     epochs: int
     best_epoch: int
     seconds_per_epoch: float
+    synthetic_weight: float | None = None  # where the method chose one
 
 
 class Trainer:
     def __init__(self, network: "Model", examples: Examples, seed: int) -> None:
         self.network, self.examples, self.settings = network, examples, network.settings
         self.rng = np.random.default_rng(seed)
-        self.class_weights = 1 / examples.labels.bincount() if self.settings.balance else None
+        self.class_weights = (
+            1 / examples.labels.clamp(min=0).bincount() if self.settings.balance else None
+        )
         self.optimizer = network.optimizer()
         self.pool = np.arange(len(examples.forest))
         if self.settings.oversample:
@@ -44,7 +52,7 @@ class Trainer:
     def epoch(self) -> float:
         """One pass over the examples; returns the last batch's loss."""
         self.network.train()
-        forest, labels = self.examples
+        forest, labels, _ = self.examples
         for drawn in shuffled_batches(len(self.pool), self.settings.batch_size, self.rng):
             threads = self.pool[drawn]
             self.optimizer.zero_grad()
@@ -54,7 +62,9 @@ class Trainer:
             )
             loss.backward()
             self.optimizer.step()
-        return loss.item()  # the only wait for the device
+        if not np.isfinite(last := loss.item()):  # the only wait for the device
+            raise InputError("training diverged; lower the learning rate")
+        return last
 
     def fit(self, validation: Examples) -> History:
         """Train until validation stops improving, and leave the best weights in the network."""
@@ -64,8 +74,7 @@ class Trainer:
         with progress("Training", total=self.settings.epochs, unit=" epochs") as bar:
             for epoch in range(1, self.settings.epochs + 1):
                 start = time.perf_counter()
-                if not np.isfinite(self.epoch()):
-                    raise InputError("training diverged; lower the learning rate")
+                self.epoch()
                 seconds.append(time.perf_counter() - start)
                 share = max(1 - self.settings.averaging, 1 / epoch)
                 for name, new in self.network.state_dict().items():

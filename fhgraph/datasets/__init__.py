@@ -1,7 +1,6 @@
 """Reading threads: from PHEME, RumourEval or JSON Lines, packed or not."""
 
 import logging
-from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,7 +9,7 @@ from fhgraph.datasets.dataset import Dataset, Report
 from fhgraph.datasets.downloads import DOWNLOADS, download
 from fhgraph.errors import InputError
 from fhgraph.files import StrPath
-from fhgraph.labels import TASKS, count_labels, task_of
+from fhgraph.labels import TASKS, count_labels, one_spelling, task_of
 from fhgraph.thread import Thread
 
 log = logging.getLogger(__name__)
@@ -86,15 +85,10 @@ def _without_repeats(threads: list[Thread], report: Report) -> list[Thread]:
 
 
 def _one_spelling(threads: list[Thread], report: Report) -> list[Thread]:
-    """`Rumour` beside `rumour` is one class, under its commonest spelling."""
-    spelling: dict[str, str] = {}
-    for label, _ in Counter(count_labels(threads)).most_common():
-        spelling.setdefault(label.casefold(), label)
-    for position, thread in enumerate(threads):
-        if thread.label and thread.label != (label := spelling[thread.label.casefold()]):
-            threads[position] = replace(thread, label=label)
-            report.repairs["labels that differed only in case"] += 1
-    return threads
+    merged = one_spelling(threads)
+    if changed := sum(new is not old for new, old in zip(merged, threads, strict=True)):
+        report.repairs["labels that differed only in case or spaces"] += changed
+    return merged
 
 
 def _for_task(threads: list[Thread], task: str, report: Report) -> list[Thread]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
+from typing import Self
 
 import numpy as np
 import torch
@@ -20,6 +21,7 @@ class Batch:
     x: Tensor  # [posts, width]
     parents: np.ndarray  # [posts], -1 for a source
     sizes: np.ndarray  # [threads]
+    wording: Tensor | None = None  # [threads, width], the source in the encoder's inner layers
 
     @property
     def sources(self) -> np.ndarray:
@@ -35,12 +37,16 @@ class Forest:
     """Trees as parent lists, and each post's row in a table of features that posts may share."""
 
     def __init__(
-        self, trees: Sequence[Sequence[int]], features: Tensor, rows: np.ndarray | None = None
+        self,
+        trees: Sequence[Sequence[int]],
+        features: Tensor,
+        rows: np.ndarray | None = None,
+        wording: Tensor | None = None,
     ) -> None:
         self.sizes = np.array([len(tree) for tree in trees], np.int64)
         self.starts = self.sizes.cumsum() - self.sizes
         self.parents = np.fromiter(chain.from_iterable(trees), np.int64)
-        self.features = features
+        self.features, self.wording = features, wording
         self.rows = np.arange(len(self.parents)) if rows is None else rows
 
     def __len__(self) -> int:
@@ -52,7 +58,13 @@ class Forest:
         posts = np.repeat(self.starts[threads], sizes) + np.arange(len(source)) - source
         parents = self.parents[posts]
         x = self.features.index_select(0, to_device(self.rows[posts], self.features.device))
-        return Batch(x, np.where(parents < 0, -1, parents + source), sizes)
+        wording = None if self.wording is None else self.wording[to_device(threads, x.device)]
+        return Batch(x, np.where(parents < 0, -1, parents + source), sizes, wording)
+
+    def scaled(self, centre: Tensor, scale: Tensor) -> Self:
+        """In place."""
+        self.features.sub_(centre).mul_(scale)
+        return self
 
     def sources(self) -> Tensor:
         """Every source's features: [threads, width]."""
