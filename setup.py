@@ -16,6 +16,7 @@ setup(
     package_data={
         "fhgraph": ["py.typed"],
         "fhgraph.datasets": ["sample.jsonl"],
+        "fhgraph.report": ["*.html", "*.css", "*.js"],
         "fhgraph.gen": ["pretrained.safetensors", "prompts.toml"],
     },
     install_requires=[
@@ -41,6 +42,7 @@ setup(
             "types-requests",
             "types-tqdm",
             "matplotlib>=3.8",
+            "playwright>=1.50",
             "networkx>=3.2",
             "torch-geometric>=2.6",
             "sentence-transformers>=5",

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import torch
 
-from fhgraph import metrics, model_folder
+from fhgraph import curves, metrics, model_folder, predictions, report
 from fhgraph.baselines import network_class
 from fhgraph.contrast.model import Model
 from fhgraph.contrast.settings import Settings
@@ -163,10 +163,23 @@ class Detector:
         """Scores on the real, labelled threads that are new to the model. Others are counted."""
         kept, left_out = testable(threads, self.seen)
         truth, positive = np.array(class_numbers(kept, self.labels)), self._fitted.decision.positive
-        scores = metrics.measure(
-            self.predict_proba(kept), truth, self.labels, positive, self.threshold
-        )
-        return scores | {"left_out": left_out}
+        probabilities = self.predict_proba(kept)
+        tested = (probabilities, truth, self.labels, positive, self.threshold)
+        events = curves.by_event([thread.event for thread in kept], *tested)
+        ranking = curves.curves(probabilities[:, positive], truth == positive)
+        return metrics.measure(*tested) | ranking | {"events": events, "left_out": left_out}
+
+    def explain(self, threads: Iterable[Thread]) -> list[dict[str, Any]]:
+        """The records of `fhgraph-predict --explain`."""
+        return predictions.predict(self, list(threads), explain=True)
+
+    def report(
+        self, threads: Iterable[Thread], path: StrPath, evaluation: dict[str, Any] | None = None
+    ) -> None:
+        """Write the HTML report. `evaluation` is what `evaluate` returned."""
+        threads = list(threads)
+        pairs = zip(threads, self.explain(threads), strict=True)
+        report.write(path, self, [report.entry(self, *pair) for pair in pairs], evaluation)
 
     def save(self, folder: StrPath) -> None:
         description, tensors = self._fitted.stored()

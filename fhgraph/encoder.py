@@ -87,7 +87,7 @@ class TextEncoder:
         store = Store("embeddings-" + digest([self.revision, self.max_tokens, self.precision]))
         keys = [digest(text) for text in texts]
         missing = []
-        for row, stored in enumerate(store.get(layers + key for key in keys)):
+        for row, stored in enumerate(store.get([layers + key for key in keys])):
             if stored is None:
                 missing.append(row)
             else:

@@ -1,5 +1,6 @@
 """Tasks, their labels, and the class to flag."""
 
+import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
@@ -33,28 +34,27 @@ def one_spelling(threads: Sequence[Thread]) -> list[Thread]:
     """`Rumour` beside `rumour` is one class, under its commonest spelling."""
     spelling: dict[str, str] = {}
     for label, _ in Counter(count_labels(threads)).most_common():
-        spelling.setdefault(_plain(label), label)
+        spelling.setdefault(plain(label), label)
     return [
-        replace(t, label=label)
-        if t.label and t.label != (label := spelling[_plain(t.label)])
-        else t
+        replace(t, label=label) if t.label and t.label != (label := spelling[plain(t.label)]) else t
         for t in threads
     ]
 
 
 def class_numbers(threads: Sequence[Thread], labels: list[str]) -> list[int]:
-    number = {_plain(label): i for i, label in enumerate(labels)}
+    number = {plain(label): i for i, label in enumerate(labels)}
     for thread in threads:
-        if _plain(thread.label or "") not in number:
+        if plain(thread.label or "") not in number:
             raise InputError(
                 f"thread {thread.id!r} is labelled {thread.label!r}, "
                 f"but the model's labels are {', '.join(labels)}"
             )
-    return [number[_plain(thread.label or "")] for thread in threads]
+    return [number[plain(thread.label or "")] for thread in threads]
 
 
-def _plain(label: str) -> str:
-    return " ".join(label.casefold().split())
+def plain(label: str) -> str:
+    """What is left of a label without its case and its extra spaces."""
+    return " ".join(unicodedata.normalize("NFKC", label).casefold().split())
 
 
 def training_labels(threads: Collection[Thread], classes: int = 2) -> dict[str, int]:

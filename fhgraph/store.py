@@ -1,36 +1,87 @@
 """The on-disk cache: bytes by key, safe against interruption and shared between processes."""
 
+import logging
 import sqlite3
-from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from itertools import repeat
 
 from fhgraph.errors import InputError
 from fhgraph.files import cache_folder
 
+log = logging.getLogger(__name__)
+
+# The casts keep a damaged row from raising an error.
+_SELECT = "SELECT CAST(value AS BLOB), CAST(checksum AS INTEGER) FROM store WHERE key = ?"
+
 
 class Store:
-    """One SQLite file in the cache folder. Each call has its own connection and transaction."""
+    """One SQLite file in the cache folder. Each call has its own connection and transaction.
+
+    What is damaged counts as missing, so that it is made again.
+    """
 
     def __init__(self, name: str) -> None:
         self.path = cache_folder() / f"{name}.sqlite"
 
-    def get(self, keys: Iterable[str]) -> Iterator[bytes | None]:
+    def get(self, keys: Sequence[str]) -> Iterator[bytes | None]:
+        answered = 0
         with self._connection() as db:
             for key in keys:
-                row = db.execute("SELECT value FROM store WHERE key = ?", (key,)).fetchone()
-                yield row[0] if row else None
+                row = db.execute(_SELECT, (key,)).fetchone()
+                is_whole = row and row[0] and row[1] in (None, _checksum(key, row[0]))
+                answered += 1
+                yield row[0] if is_whole else None
+        yield from repeat(None, len(keys) - answered)
 
     def put(self, items: Iterable[tuple[str, bytes]]) -> None:
+        rows = [(key, value, _checksum(key, value)) for key, value in items]
         with self._connection() as db:
-            db.executemany("INSERT OR IGNORE INTO store VALUES (?, ?)", items)
+            db.executemany("INSERT OR REPLACE INTO store VALUES (?, ?, ?)", rows)
 
     @contextmanager
     def _connection(self) -> Iterator[sqlite3.Connection]:
+        """Damage found inside the block ends it quietly."""
         try:
-            with closing(sqlite3.connect(self.path, timeout=120)) as db, db:
-                db.execute("CREATE TABLE IF NOT EXISTS store (key TEXT PRIMARY KEY, value BLOB)")
+            with closing(self._open()) as db, db:
                 yield db
         except sqlite3.DatabaseError as error:
+            self._start_again(error)
+
+    def _open(self) -> sqlite3.Connection:
+        try:
+            return self._connect()
+        except (sqlite3.DatabaseError, UnicodeDecodeError) as error:
+            self._start_again(error)
+            return self._connect()
+
+    def _connect(self) -> sqlite3.Connection:
+        db = sqlite3.connect(self.path, timeout=120)
+        try:
+            db.execute("CREATE TABLE IF NOT EXISTS store (key TEXT PRIMARY KEY, value BLOB)")
+            if len(db.execute("PRAGMA table_info(store)").fetchall()) < 3:
+                # Apart, so that a cache from before checksums keeps its paid-for answers.
+                with suppress(sqlite3.OperationalError):  # another process has just done it
+                    db.execute("ALTER TABLE store ADD COLUMN checksum INTEGER")
+        except BaseException:
+            db.close()
+            raise
+        return db
+
+    def _start_again(self, error: Exception) -> None:
+        code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT)
+        if code == sqlite3.SQLITE_READONLY_DBMOVED:  # another process has started it again
+            return
+        if code & 0xFF not in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR):
             raise InputError(
-                f"cannot use the cache {self.path} ({error}); delete it, or set FHGRAPH_CACHE"
+                f"cannot use the cache {self.path} ({error}); set FHGRAPH_CACHE to another folder"
             ) from error
+        aside = self.path.with_suffix(".damaged")
+        log.warning("Rebuilding a damaged cache; the old file is %s", aside)
+        with suppress(FileNotFoundError):
+            self.path.replace(aside)
+
+
+def _checksum(key: str, value: bytes) -> int:
+    return zlib.crc32(value, zlib.crc32(key.encode()))

@@ -4,12 +4,13 @@ import heapq
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from fhgraph.errors import InputError
 
 PARTS = ("train", "validation", "test")
+MAX_POSTS = 200_000  # in one thread
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,6 +48,7 @@ class Thread:
     event: str | None = None
     split: str | None = None
     synthetic: Provenance | None = None
+    source_missing: bool = False  # the first post is a reply, standing in for the absent source
 
     def __post_init__(self) -> None:
         if self.split not in (None, *PARTS):
@@ -72,7 +74,27 @@ def fitted_on_lists(threads: Iterable[Thread]) -> dict[str, frozenset[str]]:
     return {origin.fit: origin.fitted_on for origin in origins if origin.fitted_on is not None}
 
 
+def share_fitted_on(threads: list[Thread]) -> list[Thread]:
+    """A file holds each such list once; this gives it to all of that generator's threads."""
+    lists = fitted_on_lists(threads)
+    return [
+        replace(t, synthetic=replace(t.synthetic, fitted_on=lists.get(t.synthetic.fit)))
+        if t.synthetic
+        else t
+        for t in threads
+    ]
+
+
+def part_named(name: str | None) -> str | None:
+    name = name and name.lower()
+    return "validation" if name in ("dev", "val", "valid") else name
+
+
 def _parents_first(posts: Sequence[Post]) -> tuple[Post, ...]:
+    if len(posts) > MAX_POSTS:
+        raise InputError(
+            f"{len(posts):,} posts are over the limit of {MAX_POSTS:,}; keep the first"
+        )
     ids = {post.id for post in posts}
     if len(ids) < len(posts):
         raise InputError("two different posts share an id; give each its own")

@@ -1,4 +1,5 @@
 import os
+from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -64,3 +65,26 @@ def detector(sample):
 def server():
     with Server() as running:
         yield running
+
+
+@pytest.fixture
+def run(capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def run(command, *arguments, status=0):
+        try:
+            code = import_module(f"fhgraph.cli.{command}").main(list(map(str, arguments)))
+        except SystemExit as stop:
+            code = stop.code
+        out, err = capsys.readouterr()
+        assert code == status, err
+        return err if status == 2 else out
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def model(detector, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("model")
+    detector.save(folder)
+    return folder

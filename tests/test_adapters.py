@@ -10,7 +10,7 @@ import pytest
 
 import fhgraph
 from fhgraph import InputError
-from fhgraph.datasets import downloads
+from fhgraph.datasets import archives, downloads
 
 
 def tweet(name, parent=None, text="text"):
@@ -128,6 +128,13 @@ def test_a_truncated_archive_is_refused(tmp_path, kind, share):
     path.write_bytes(path.read_bytes()[: int(share * path.stat().st_size)])
     with pytest.raises(InputError, match="download it again"):
         fhgraph.load(path)
+
+
+@pytest.mark.parametrize("kind", ["zip", "gz"])
+def test_an_archive_that_unpacks_too_far_is_refused(tmp_path, monkeypatch, kind):
+    monkeypatch.setattr(archives, "MAX_UNPACKED_BYTES", 1 << 20)
+    with pytest.raises(InputError, match="over the limit"):
+        fhgraph.load(pack(PHEME | {"zeros": bytes(2 << 20)}, tmp_path / "data", kind))
 
 
 def test_a_damaged_post_is_named(tmp_path):

@@ -4,7 +4,6 @@ import subprocess
 import sys
 import threading
 from collections import Counter
-from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -14,22 +13,6 @@ import fhgraph
 
 BIN = Path(__file__).parents[1] / "bin"
 QUICK = ("--encoder", ENCODER, "--epochs", 2)
-
-
-@pytest.fixture
-def run(capsys, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-    def run(command, *arguments, status=0):
-        try:
-            code = import_module(f"fhgraph.cli.{command}").main(list(map(str, arguments)))
-        except SystemExit as stop:
-            code = stop.code
-        out, err = capsys.readouterr()
-        assert code == status, err
-        return err if status == 2 else out
-
-    return run
 
 
 def test_the_whole_pipeline(run, server, monkeypatch):
@@ -108,7 +91,13 @@ def test_a_killed_run_resumes_and_repeats_only_what_was_in_flight(run, server):
     ("arguments", "message"),
     [
         (["data", "nowhere"], "does not exist"),
-        (["data", "."], "neither PHEME nor RumourEval"),
+        (["data", ".", "--format", "pheme"], "holds no threads"),
+        (["data", ".", "--out", "data.jsonl"], "is an input"),
+        (["data", "sample", "--columns", "who=x"], "cannot map"),
+        (["train", "sample", "--out", "m", "--base-rate", "2"], "base rate"),
+        (["compare", "sample", "--out", "c", "--methods", "gcn+tall"], "cannot apply"),
+        (["compare", "sample", "--out", "c", "--imbalance", "5"], "such as 0.05"),
+        (["compare", "sample", "--out", "c", "--protocol", "official"], "no thread has"),
         (["data", "data.jsonl", "--out", "./data.jsonl"], "is an input"),
         (["data", "data.jsonl", "--out", "."], "is a folder"),
         (["train", "sample"], "--out"),

@@ -8,7 +8,7 @@ import torch
 from fakes import ENCODER, STORED, thread
 
 import fhgraph
-from fhgraph import Detector, InputError, calibration, metrics
+from fhgraph import Detector, InputError, metrics
 
 
 def fit(train, validation=None, **options):
@@ -59,15 +59,23 @@ def test_a_seed_repeats_a_run_and_leaves_the_callers_generator_alone(sample):
     assert torch.equal(state, torch.get_rng_state())
 
 
-def test_validation_shapes_neither_the_weights_nor_the_scaling(sample):
-    a, b = (fit(sample.train, part, epochs=1) for part in (sample.validation, sample.test))
+@pytest.mark.parametrize("method", ["fhgraph", "fhgraph-paper"])
+def test_validation_shapes_neither_the_weights_nor_the_scaling(sample, method):
+    parts = (sample.validation, sample.test)
+    a, b = (fit(sample.train, part, method=method, epochs=1) for part in parts)
     np.testing.assert_array_equal(a.predict_proba(sample.train), b.predict_proba(sample.train))
 
 
+def test_the_order_of_the_threads_and_the_case_of_a_label_change_nothing(sample):
+    shouted = [replace(sample.train[0], label=sample.train[0].label.upper()), *sample.train[1:]]
+    a, b = (fit(train, sample.validation) for train in (sample.train, shouted[::-1]))
+    np.testing.assert_array_equal(a.predict_proba(sample.test), b.predict_proba(sample.test))
+
+
 def test_early_stopping_keeps_the_best_epoch(sample):
-    stopped = fit(sample.train, sample.validation, epochs=200, patience=2)
+    stopped = fit(sample.train, sample.validation, method="gcn", epochs=200, patience=2)
     assert stopped.history.epochs == stopped.history.best_epoch + 2
-    best = fit(sample.train, sample.validation, epochs=stopped.history.best_epoch)
+    best = fit(sample.train, sample.validation, method="gcn", epochs=stopped.history.best_epoch)
     np.testing.assert_array_equal(*(d.predict_proba(sample.test) for d in (stopped, best)))
 
 
@@ -79,10 +87,7 @@ def test_replies_past_the_limit_are_not_read(sample):
     assert abs(whole[0, 0] - whole[1, 0]) > 1e-5
 
 
-def test_the_threshold():
-    scores, truth = np.array([0.01, 0.02, 0.1, 0.2, 0.3]), np.array([0, 0, 0, 1, 1])
-    chosen = calibration.choose_threshold(np.stack([1 - scores, scores], 1), truth, positive=1)
-    assert chosen == pytest.approx(0.15)
+def test_below_the_threshold_the_likeliest_other_class_wins():
     probabilities = np.array([[0.25, 0.7, 0.05], [0.1, 0.3, 0.6]])
     assert metrics.decide(probabilities, positive=0, threshold=0.2).tolist() == [0, 2]
 
@@ -132,13 +137,14 @@ def test_saving_replaces_a_model_and_nothing_else(detector, sample, tmp_path):
         detector.save(tmp_path)
 
 
-def test_files_of_format_1_still_open(tmp_path):
+@pytest.mark.parametrize("version", ["v1", "v2"])
+def test_files_of_released_formats_still_open(version, tmp_path):
     """These were written by the release that introduced the format. Never write them again."""
     moved = str(shutil.copytree(ENCODER, tmp_path / "moved"))
-    detector = Detector.load(STORED / "v1/model", encoder=moved, device="cpu")
+    detector = Detector.load(STORED / version / "model", encoder=moved, device="cpu")
     detector.encoder.precision = "float32"
     threads = fhgraph.load(STORED / "v1/threads.jsonl")
-    expected = json.loads((STORED / "v1/probabilities.json").read_text())
+    expected = json.loads((STORED / version / "probabilities.json").read_text())
     np.testing.assert_allclose(detector.predict_proba(threads), expected, atol=1e-4)
     fhgraph.save(threads, tmp_path / "again.jsonl")
     assert (tmp_path / "again.jsonl").read_bytes() == (STORED / "v1/threads.jsonl").read_bytes()

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 import fhgraph
 from fhgraph import InputError, Post, Thread
+from fhgraph.datasets import records
 from fhgraph.text import normalise
 
 
@@ -59,6 +60,21 @@ def test_a_file_saved_on_windows_reads_the_same(read):
     assert read("\ufeff" + "\r\n\r\n".join(lines)).threads == read("\n".join(lines)).threads
 
 
+def test_an_indented_array_reads_the_same(read):
+    lines = [line(id="a"), line(id="b")]
+    indented = json.dumps(list(map(json.loads, lines)), indent=2)
+    assert read(indented).threads == read("\n".join(lines)).threads
+
+
+def test_limits(read, monkeypatch):
+    monkeypatch.setattr(fhgraph.thread, "MAX_POSTS", 2)
+    with pytest.raises(InputError, match=r"line 1: .*3 posts are over the limit"):
+        read(line(post(0, None), post(1, 0), post(2, 0)))
+    monkeypatch.setattr(records, "MAX_RECORD_BYTES", 100)
+    with pytest.raises(InputError, match="over the limit"):
+        read(line(post(0, None, "x" * 100)))
+
+
 @pytest.mark.parametrize(
     "time", ["2026-03-01T10:00:00Z", "2026-03-01 11:00:00+01:00", "2026-03-01T10:00", 1772359200]
 )
@@ -83,9 +99,10 @@ def test_labels_that_differ_in_case_or_spaces_are_one_class(read):
     ("content", "message"),
     [
         ("", "no threads"),
-        ('{"id": "t",\n"posts": []}', "line 1: not JSON"),
+        (line() + '\n{"id": "t",\n"posts": []}', "line 2: not JSON"),
+        (line()[:-9], "line 1: not JSON"),
         ("[" * 100_000, "not JSON"),
-        (f"[{line()}]", "one object"),
+        ("[1]", "one object"),
         (line().encode("utf-16"), "UTF-8"),
         (line() + "\n" + line(label="other"), "two different threads"),
         (line(post("1", None), post("2", "3"), post("3", "2")), "cycle"),

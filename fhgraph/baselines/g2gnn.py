@@ -72,10 +72,14 @@ class G2GNN(Model):
         return pooling(batch.sizes, self.backend, mean=False) @ self.gin(batch.x, sums)[-1]
 
     def _neighbours(self, batch: Batch) -> Tensor:
-        """[threads, neighbours, hidden]. In training, the nearest is taken to be the thread."""
+        """[threads, neighbours, hidden].
+
+        The nearest is dropped as being the thread itself. It is dropped for new threads too: small
+        trees tie, and the same shape must find the same neighbours as in training.
+        """
         likeness = (path_lengths(batch) @ self.shapes.T).round(decimals=5)
-        count = min(self.settings.neighbours + self.training, len(self.shapes))
-        return self.vectors[likeness.topk(count).indices[:, int(self.training) :]]
+        count = min(self.settings.neighbours + 1, len(self.shapes))
+        return self.vectors[likeness.topk(count).indices[:, 1:]]
 
     def _classify(self, own: Tensor, neighbours: Tensor) -> Tensor:
         own = own[:, None]

@@ -3,6 +3,7 @@
 import argparse
 import logging
 import os
+import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -11,17 +12,27 @@ from typing import Any, NoReturn
 
 import fhgraph
 from fhgraph.datasets import FORMATS
+from fhgraph.datasets.columns import NAMES
+from fhgraph.datasets.loose import DATA_SUFFIXES
 from fhgraph.errors import InputError
 from fhgraph.files import json_line
 from fhgraph.labels import TASKS
 
 log = logging.getLogger("fhgraph")
 
+MODEL_SUFFIXES = (".json", ".safetensors", ".txt", ".model", ".bin")
+
 
 def seed(text: str) -> int:
     if not 0 <= int(text) < 2**32:
         raise ValueError(text)
     return int(text)
+
+
+def mapping(text: str) -> dict[str, str]:
+    """As in `id=Post,text=Message, in full`: a comma counts only before the next field."""
+    pairs = (pair.split("=", 1) for pair in re.split(r",\s*(?=\w+\s*=)", text))
+    return {field.strip().lower(): header.strip() for field, header in pairs}
 
 
 _SHARED: dict[str, dict[str, Any]] = {
@@ -32,6 +43,12 @@ _SHARED: dict[str, dict[str, Any]] = {
         "or sample, pheme5, pheme9 or rumoureval2019",
     },
     "--format": {"choices": FORMATS, "help": "by default, recognised from the content"},
+    "--columns": {
+        "type": mapping,
+        "metavar": "FIELD=HEADER,...",
+        "help": f"a table's columns, where they are not recognised: {', '.join(NAMES)}",
+    },
+    "--report": {"metavar": "FILE.html", "help": "also write a page of ranked, explained threads"},
     "--task": {"choices": TASKS, "help": "by default detection for PHEME, veracity for RumourEval"},
     "--split-seed": {"type": seed, "default": 0, "metavar": "N", "help": "of the 8:1:1 split"},
     "--resplit": {"action": "store_true", "help": "ignore the split that the data gives"},
@@ -44,7 +61,8 @@ _SHARED: dict[str, dict[str, Any]] = {
     "--json": {"action": "store_true", "help": "print the result as JSON"},
 }
 GOAL_OPTIONS = ("--precision", "--recall", "--base-rate")
-SPLIT_OPTIONS = ("data", "--format", "--task", "--split-seed", "--resplit")
+DATA_OPTIONS = ("data", "--format", "--columns", "--task")
+SPLIT_OPTIONS = (*DATA_OPTIONS, "--split-seed", "--resplit")
 
 
 class Parser(argparse.ArgumentParser):
@@ -91,9 +109,12 @@ def quiet(*modules: str) -> Iterator[None]:
             logger.setLevel(logging.NOTSET)
 
 
+def load(args: argparse.Namespace) -> list[fhgraph.Thread]:
+    return fhgraph.load(args.data, task=args.task, format=args.format, columns=args.columns)
+
+
 def load_split(args: argparse.Namespace) -> fhgraph.Split:
-    threads = fhgraph.load(args.data, task=args.task, format=args.format)
-    return fhgraph.split(threads, args.split_seed, resplit=args.resplit)
+    return fhgraph.split(load(args), args.split_seed, resplit=args.resplit)
 
 
 def load_detector(args: argparse.Namespace) -> "fhgraph.Detector":
@@ -112,15 +133,27 @@ def given(args: argparse.Namespace, *names: str) -> dict[str, Any]:
     return {name: getattr(args, name) for name in names if getattr(args, name) is not None}
 
 
-def check_output(out: str | None, *inputs: str | Path | None) -> None:
-    """Refuse at once an output file that is a folder, or one of the inputs."""
-    if out is None or not Path(out).exists():
-        return
-    if Path(out).is_dir():
-        raise InputError(f"{out} is a folder; --out needs the name of a file")
-    for path in (Path(name).resolve() for name in inputs if name and Path(name).exists()):
-        if path.samefile(out):
-            raise InputError(f"{out} is an input of this command; choose another --out")
+def check_outputs(args: argparse.Namespace, *outputs: str | None) -> None:
+    """Refuse at once an output file that is a folder, another output, or part of an input."""
+    names = ("data", "model", "encoder", "prompts", "synthetic")
+    inputs = [Path(found).expanduser() for name in names if (found := getattr(args, name, None))]
+    inputs += [Path("/dev/stdin")] * (args.data == "-")  # which may be a redirected file
+    paths = [Path(out).resolve() for out in outputs if out]
+    if len(set(paths)) < len(paths):
+        raise InputError(f"{outputs[0]} is named for two outputs; give each its own file")
+    for path in paths:
+        if path.is_dir():
+            raise InputError(f"{path} is a folder; an output needs the name of a file")
+        for source in inputs:
+            if path.is_file() and source.exists() and _is_read(path, source, args):
+                raise InputError(f"{path} is an input of this command; write somewhere else")
+
+
+def _is_read(file: Path, source: Path, args: argparse.Namespace) -> bool:
+    if not source.is_dir():
+        return source.samefile(file)
+    suffixes = DATA_SUFFIXES if source == Path(args.data).expanduser() else MODEL_SUFFIXES
+    return file.is_relative_to(source.resolve()) and file.suffix.lower() in suffixes
 
 
 def show(result: Mapping[str, Any], lines: Iterable[str], as_json: bool) -> None:

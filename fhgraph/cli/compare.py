@@ -27,7 +27,7 @@ def listed(kind: Callable[[str], Any]) -> Callable[[str], list[Any]]:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    parser = common.Parser("compare", __doc__, "data", "--format", "--task", "--device", "--json")
+    parser = common.Parser("compare", __doc__, *common.DATA_OPTIONS, "--device", "--json")
     add = parser.add_argument
     add("--out", required=True, metavar="FOLDER", help="for the runs, tables and plots")
     add(
@@ -80,7 +80,7 @@ def run(args: argparse.Namespace) -> None:
     )
     if args.llm_base_url or args.llm_model:
         options["llm"] = choose_model(args.llm_base_url, args.llm_model, args.device)
-    threads = fhgraph.load(args.data, task=args.task, format=args.format)
+    threads = common.load(args)
     with common.quiet("fhgraph.detector", "fhgraph.splits"):
         summary = fhgraph.compare(threads, args.out, **options)
     common.show(summary, lines(summary), args.json)

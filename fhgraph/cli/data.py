@@ -5,19 +5,19 @@ from collections import Counter
 from collections.abc import Sequence
 
 import fhgraph
-from fhgraph.cli.common import Parser, check_output, counted, show
+from fhgraph.cli.common import DATA_OPTIONS, Parser, check_outputs, counted, show
 from fhgraph.labels import count_labels
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    parser = Parser("data", __doc__, "data", "--format", "--task", "--json")
+    parser = Parser("data", __doc__, *DATA_OPTIONS, "--json")
     parser.add_argument("--out", metavar="FILE", help="write the threads here, as JSON Lines")
     return parser.run(run, argv)
 
 
 def run(args: argparse.Namespace) -> None:
-    check_output(args.out, args.data)
-    dataset = fhgraph.read(args.data, task=args.task, format=args.format)
+    check_outputs(args, args.out)
+    dataset = fhgraph.read(args.data, task=args.task, format=args.format, columns=args.columns)
     threads, report = dataset.threads, dataset.report
     if args.out:
         fhgraph.save(threads, args.out)

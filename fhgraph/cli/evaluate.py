@@ -3,24 +3,25 @@
 import argparse
 from collections.abc import Sequence
 
-import fhgraph
-from fhgraph.cli.common import Parser, counted, describe, score_lines, show
+from fhgraph.cli import common
 from fhgraph.labels import TASKS
+from fhgraph.splits import testable
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    shared = ("model", "data", "--format", "--task", "--device", "--encoder", "--json")
-    return Parser("evaluate", __doc__, *shared).run(run, argv)
+    shared = ("model", *common.DATA_OPTIONS, "--device", "--encoder", "--report", "--json")
+    return common.Parser("evaluate", __doc__, *shared, *common.GOAL_OPTIONS).run(run, argv)
 
 
 def run(args: argparse.Namespace) -> None:
-    detector = fhgraph.Detector.load(args.model, device=args.device, encoder=args.encoder)
-    task = args.task or (detector.task if detector.task in TASKS else None)
-    scores = detector.evaluate(fhgraph.load(args.data, task=task, format=args.format))
-    result, summary = describe(detector)
+    common.check_outputs(args, args.report)
+    detector = common.load_detector(args)
+    args.task = args.task or (detector.task if detector.task in TASKS else None)
+    threads = common.load(args)
+    scores = detector.evaluate(threads)
+    if args.report:
+        detector.report(testable(threads, detector.seen)[0], args.report, scores)
+    result, summary = common.describe(detector)
     left_out = {why.replace("_", " "): n for why, n in scores["left_out"].items() if n}
-    show(
-        result | scores,
-        [summary, f"Left out: {counted(left_out)}", *score_lines(scores)],
-        args.json,
-    )
+    lines = [summary, f"Left out: {common.counted(left_out)}", *common.score_lines(scores)]
+    common.show(result | scores, lines, args.json)

@@ -48,7 +48,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 def run(args: argparse.Namespace) -> int:
     if not (args.out or args.dry_run):
         raise fhgraph.InputError("give --out FILE, or --dry-run")
-    common.check_output(args.out, args.data, args.prompts)
+    common.check_outputs(args, args.out)
     settings = common.given(args, *(field.name for field in fields(Settings)))
     llm = None
     if Settings(**settings).writer == "llm":

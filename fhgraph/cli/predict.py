@@ -1,34 +1,61 @@
-"""Score threads: one JSON line each, with its id, label and probabilities."""
+"""Score threads: a JSON line or a CSV row for each. Threads on standard input are answered as
+they arrive."""
 
 import argparse
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import nullcontext
 from pathlib import Path
 
-import fhgraph
-from fhgraph.cli.common import Parser, check_output
+from fhgraph.cli import common
+from fhgraph.datasets import stream
 from fhgraph.files import json_line, replacing
+from fhgraph.progress import progress
+from fhgraph.thread import Thread
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    parser = Parser("predict", __doc__, "model", "data", "--format", "--device", "--encoder")
-    parser.add_argument("--out", metavar="FILE", help="instead of standard output")
-    parser.add_argument("--json", action="store_true", help="the output is always JSON Lines")
+    shared = ("model", "data", "--format", "--columns", "--device", "--encoder", "--report")
+    parser = common.Parser("predict", __doc__, *shared, *common.GOAL_OPTIONS)
+    add = parser.add_argument
+    add("--out", metavar="FILE", help="instead of standard output; CSV if it is named .csv")
+    add("--explain", action="store_true", help="add telling replies and nearest training threads")
+    add("--ranked", action="store_true", help="highest score first, once all are scored")
+    add = parser.add_mutually_exclusive_group().add_argument
+    add("--csv", action="store_true", help="write CSV")
+    add("--json", action="store_true", help="write JSON Lines, the default")
     return parser.run(run, argv)
 
 
 def run(args: argparse.Namespace) -> None:
-    model = Path(args.model)
-    check_output(args.out, args.data, model / "model.json", *model.glob("*.safetensors"))
-    detector = fhgraph.Detector.load(args.model, device=args.device, encoder=args.encoder)
-    threads = fhgraph.load(args.data, format=args.format)
-    probabilities, task = detector.predict_proba(threads), detector.task
-    rows = zip(threads, detector.decide(probabilities), probabilities.tolist(), strict=True)
+    common.check_outputs(args, args.out, args.report)
+    from fhgraph import predictions, report
+
+    detector, entries = common.load_detector(args), []
+    is_csv = args.csv or (not args.json and Path(args.out or "").suffix.lower() == ".csv")
+
+    def scored(batches: Iterable[list[Thread]]) -> Iterator[tuple[float, bytes]]:
+        for threads in batches:
+            found = predictions.predict(detector, threads, args.explain or bool(args.report))
+            for thread, record in zip(threads, found, strict=True):
+                if args.report:
+                    entries.append(report.entry(detector, thread, record))
+                    if not args.explain:
+                        del record["replies"], record["nearest"]
+                line = predictions.csv_row(record, thread) if is_csv else json_line(record)
+                yield record["probabilities"][detector.positive], line
+
+    batches = stream(args.data, format=args.format, columns=args.columns)
+    lines: Iterable[tuple[float, bytes]] = progress(
+        "Scoring", scored(batches), unit=" threads", disable=args.data == "-"
+    )
+    if args.ranked:
+        lines = sorted(lines, key=lambda pair: -pair[0])
     with replacing(args.out) if args.out else nullcontext(sys.stdout.buffer) as file:
-        for thread, label, row in rows:
-            shares = dict(zip(detector.labels, row, strict=True))
-            file.write(
-                json_line({"id": thread.id, "label": label, "probabilities": shares, "task": task})
-            )
-        file.flush()
+        if is_csv:
+            file.write(predictions.csv_header(detector.labels, args.explain))
+        for _, line in lines:
+            file.write(line)
+            file.flush()
+        if args.report:
+            report.write(args.report, detector, entries)

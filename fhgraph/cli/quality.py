@@ -20,7 +20,7 @@ def run(args: argparse.Namespace) -> None:
     from fhgraph.gen.picture import save_picture
     from fhgraph.gen.quality import classmates, quality_report
 
-    common.check_output(args.picture, args.data, args.synthetic)
+    common.check_outputs(args, args.picture)
     synthetic, split = fhgraph.load(args.synthetic, format="jsonl"), common.load_split(args)
     refuse_leaks([*split.train, *synthetic], split.validation)
     report = quality_report(synthetic, split.train, split.validation)

@@ -1,10 +1,13 @@
-"""Reading threads: from PHEME, RumourEval or JSON Lines, packed or not."""
+"""Reading threads: from PHEME, RumourEval, JSON Lines, tables and platforms' exports."""
 
 import logging
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from fhgraph.datasets import archives, folders, jsonl, pheme, rumoureval
+from fhgraph.datasets import archives, folders, loose, pheme, rumoureval
+from fhgraph.datasets.columns import Columns
+from fhgraph.datasets.columns import check as check_columns
 from fhgraph.datasets.dataset import Dataset, Report
 from fhgraph.datasets.downloads import DOWNLOADS, download
 from fhgraph.errors import InputError
@@ -15,39 +18,100 @@ from fhgraph.thread import Thread
 log = logging.getLogger(__name__)
 
 FOLDER_ADAPTERS = {"pheme": pheme, "rumoureval": rumoureval}
-FORMATS = (*FOLDER_ADAPTERS, "jsonl")
+FORMATS = (*FOLDER_ADAPTERS, *loose.FORMATS)
+_BATCH = 256  # threads, when streaming
 
 
-def load(data: StrPath, *, task: str | None = None, format: str | None = None) -> list[Thread]:
+def load(
+    data: StrPath,
+    *,
+    task: str | None = None,
+    format: str | None = None,
+    columns: Columns | None = None,
+) -> list[Thread]:
     """The threads of `read`, with its repairs and skips logged."""
-    dataset = read(data, task=task, format=format)
-    if summary := dataset.report.summary():
-        log.warning("%s: %s", data, summary)
+    dataset = read(data, task=task, format=format, columns=columns)
+    _note(data, dataset.report)
     return dataset.threads
 
 
-def read(data: StrPath, *, task: str | None = None, format: str | None = None) -> Dataset:
-    """Read a folder, an archive, a file, `-` (standard input), `sample` or a dataset's name."""
+def read(
+    data: StrPath,
+    *,
+    task: str | None = None,
+    format: str | None = None,
+    columns: Columns | None = None,
+) -> Dataset:
+    """Read a folder, an archive, a file, `-` (standard input), `sample` or a dataset's name.
+
+    `columns` names a table's headers, as in `{"text": "Message"}`, where ours are not recognised.
+    """
     if task not in (None, *TASKS):
         raise InputError(f"unknown task {task!r}; choose from {', '.join(TASKS)}")
-    if format not in (None, *FORMATS):
-        raise InputError(f"unknown format {format!r}; choose from {', '.join(FORMATS)}")
-    path, report = _locate(data), Report()
-    if format == "jsonl" or not (format or path.is_dir() or archives.is_archive(path)):
-        format, threads = "jsonl", jsonl.read(path, report)
-    else:
+    reader = _reader(format, columns)
+    path, report, found = _locate(data), Report(), folders.Scan()
+    is_packed = path.is_dir() or archives.is_archive(path)
+    if format in FOLDER_ADAPTERS or (is_packed and not reader.asked):
         found = folders.scan(path, report)
+    if format in FOLDER_ADAPTERS or found.folders:
         format = format or _recognise(found, path)
         threads = FOLDER_ADAPTERS[format].read(found, report)
         threads.sort(key=lambda thread: thread.id)  # the same order, packed or not
         task = task or FOLDER_ADAPTERS[format].DEFAULT_TASK
-    if not threads:
-        raise InputError(f"{data} holds no threads in the {format} format")
+    else:
+        threads, report = reader.read(loose.opened(path, reader.report)), reader.report
+        format = reader.format
+    if not threads or not format:
+        known = f" in the {format} format" if format else ""
+        others = ": neither PHEME nor RumourEval, nor CSV or JSON files" * (
+            is_packed and not format
+        )
+        raise InputError(f"{data} holds no threads{known}{others}")
     threads = _one_spelling(_without_repeats(threads, report), report)
     annotations = count_labels(threads)
     if task:
         threads = _for_task(threads, task, report)
     return Dataset(threads, format, task or task_of(annotations), annotations, report)
+
+
+def stream(
+    data: StrPath, *, format: str | None = None, columns: Columns | None = None
+) -> Iterator[list[Thread]]:
+    """Batches of threads. Those in our format on standard input come as they arrive.
+
+    Anything else is read to its end first, since a post's parent may come last.
+    """
+    if data != "-":
+        rest = load(data, format=format, columns=columns)
+    else:
+        reader, batch = _reader(format, columns), []
+        [lines] = loose.opened(Path("-"), reader.report)
+        try:
+            for thread in reader.whole_threads(lines):
+                batch.append(thread)
+                if len(batch) == _BATCH or not lines.has_more:
+                    yield batch
+                    batch = []
+        except InputError:
+            yield batch  # the lines before a bad one still get their answers
+            raise
+        rest = batch + reader.assembled()
+        _note("standard input", reader.report)
+    yield from (rest[start : start + _BATCH] for start in range(0, len(rest), _BATCH))
+
+
+def _reader(format: str | None, columns: Columns | None) -> loose.Reader:
+    if format not in (None, *FORMATS):
+        raise InputError(f"unknown format {format!r}; choose from {', '.join(FORMATS)}")
+    if columns and format not in (None, "table"):
+        raise InputError(f"columns apply to a table, not to the {format} format")
+    check_columns(columns or {})
+    return loose.Reader(format, columns or {}, Report())
+
+
+def _note(data: StrPath, report: Report) -> None:
+    if summary := report.summary():
+        log.warning("%s: %s", data, summary)
 
 
 def _locate(data: StrPath) -> Path:
@@ -65,9 +129,7 @@ def _locate(data: StrPath) -> Path:
 def _recognise(found: folders.Scan, path: Path) -> str:
     names = [name for name, adapter in FOLDER_ADAPTERS.items() if adapter.recognises(found)]
     if not names:
-        raise InputError(
-            f"{path} holds neither PHEME nor RumourEval; for JSON Lines, give the unpacked file"
-        )
+        raise InputError(f"{path} holds neither PHEME nor RumourEval; give --format, or one file")
     if len(names) > 1:
         raise InputError(f"{path} holds both PHEME and RumourEval; give the path of one")
     return names[0]

@@ -14,6 +14,7 @@ from typing import IO
 from fhgraph.errors import InputError, first_line
 
 MAX_FILE_BYTES = 256 << 20  # the largest in the official archives is a zip of some 20 MB
+MAX_UNPACKED_BYTES = 8 << 30  # PHEME-5 is about 0.35 GB
 _PACKED = {".tar", ".gz", ".tgz", ".bz2", ".xz", ".zip"}
 _DAMAGE = (tarfile.TarError, zipfile.BadZipFile, EOFError, lzma.LZMAError, zlib.error, OSError)
 
@@ -32,16 +33,18 @@ def is_archive(path: Path) -> bool:
 def files(path: Path, wanted: Callable[[str], bool]) -> Iterator[tuple[str, bytes]]:
     """The path and content of each wanted file, looking inside zips one level down."""
     try:
-        for name, opener in _members(path):
+        allowance = _Allowance(path)
+        for name, opener in _members(path, allowance):
             if name.endswith(".zip") and not is_litter(name):
-                inner = _zip_members(io.BytesIO(_content(name, opener)))
+                inner = _zip_members(io.BytesIO(_content(name, opener)), allowance)
                 yield from ((f"{name}/{n}", _content(n, o)) for n, o in inner if wanted(n))
             elif wanted(name):
                 yield name, _content(name, opener)
     except _DAMAGE as error:
         raise InputError(
             f"cannot read {path} ({first_line(error).rstrip(':')}): it must be a folder, "
-            "or a whole tar or zip archive; if it was cut short, download it again"
+            "or a whole tar or zip archive; if it was cut short, download it again, "
+            "and if it is one compressed file, unpack it"
         ) from error
 
 
@@ -54,7 +57,23 @@ def _starts_as_tar(path: Path) -> bool:
     return path.stat().st_size > 0 and tarfile.is_tarfile(path)
 
 
-def _members(path: Path) -> Iterator[Member]:
+class _Allowance:
+    """Adds up an archive's declared sizes, so that a bomb is refused before it is unpacked."""
+
+    def __init__(self, path: Path) -> None:
+        self.path, self.left = path, MAX_UNPACKED_BYTES
+
+    def spend(self, size: int) -> int:
+        self.left -= size
+        if self.left < 0:
+            raise InputError(
+                f"{self.path} unpacks to over the limit of {MAX_UNPACKED_BYTES >> 30} GB; "
+                "unpack it yourself, and give the folder"
+            )
+        return size
+
+
+def _members(path: Path, allowance: _Allowance) -> Iterator[Member]:
     if path.is_dir():
         # Absolute, since the names of the folders above may hold the label and the event.
         for folder, _, names in os.walk(path.resolve(), onerror=_raise, followlinks=True):
@@ -62,20 +81,22 @@ def _members(path: Path) -> Iterator[Member]:
                 file = f"{folder}/{name}".replace(os.sep, "/")
                 yield file, partial(io.FileIO, file)
     elif not _starts_as_tar(path) and zipfile.is_zipfile(path):
-        yield from _zip_members(path)
+        yield from _zip_members(path, allowance)
     else:
         with tarfile.open(path) as tar:  # by content: PHEME-9's .tar.bz2 is really gzip
             for member in tar:
+                allowance.spend(member.size + tarfile.BLOCKSIZE)
                 if member.isfile():
                     yield member.name, partial(tar.extractfile, member)
             # tarfile takes a cut inside a header for the end. A whole tar ends in zeros, and
             # reading on makes the decompressor check its checksum.
-            if not any([*iter(lambda: len(tar.fileobj.read(1 << 20)), 0)]):
+            if not any([*iter(lambda: allowance.spend(len(tar.fileobj.read(1 << 20))), 0)]):
                 raise EOFError("unexpected end of data")
 
 
-def _zip_members(file: Path | IO[bytes]) -> Iterator[Member]:
+def _zip_members(file: Path | IO[bytes], allowance: _Allowance) -> Iterator[Member]:
     with zipfile.ZipFile(file) as archive:
+        allowance.spend(sum(member.file_size for member in archive.infolist()))
         for member in archive.infolist():
             if not member.is_dir():
                 yield member.filename, partial(archive.open, member)

@@ -16,6 +16,11 @@ class Report:
     skipped_threads: Counter[str] = field(default_factory=Counter)
     ignored_files: Counter[str] = field(default_factory=Counter)
 
+    def skip_post(self, reason: str) -> None:
+        """For a post that is not counted among those found anywhere else."""
+        self.posts_found += 1
+        self.skipped_posts[reason] += 1
+
     def skip_thread(self, reason: str, posts: int) -> None:
         self.skipped_threads[reason] += 1
         self.skipped_posts[f"in skipped threads: {reason}"] += posts

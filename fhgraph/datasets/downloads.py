@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from fhgraph.errors import InputError
-from fhgraph.files import cache_folder, replacing
+from fhgraph.files import cache_folder, file_digest, replacing
 from fhgraph.progress import progress
 
 log = logging.getLogger(__name__)
@@ -31,9 +31,13 @@ def download(name: str) -> Path:
     import requests
 
     path = cache_folder() / "downloads" / f"{name}.archive"
-    if path.exists():
-        return path
     url, md5 = DOWNLOADS[name]
+    noted = path.with_suffix(".md5")  # of the copy as it arrived
+    if path.exists():
+        expected = md5 or (noted.read_text(errors="replace") if noted.exists() else None)
+        if expected in (None, file_digest(path, "md5")):
+            return path
+        log.warning("The cached copy of %s is damaged", name)
     remedy = f"download {url} yourself and give its path"
     log.info("Downloading %s from %s", name, url)
     try:
@@ -53,4 +57,6 @@ def download(name: str) -> Path:
     except requests.RequestException as error:
         cause = error.response.status_code if error.response is not None else type(error).__name__
         raise InputError(f"cannot download {name} ({cause}); {remedy}") from error
+    with replacing(noted) as file:
+        file.write(checksum.hexdigest().encode())
     return path

@@ -1,4 +1,4 @@
-"""One Twitter or Reddit post, as PHEME and RumourEval store it."""
+"""One Twitter or Reddit post, as those platforms' first APIs, PHEME and RumourEval store it."""
 
 import html
 import re
@@ -15,10 +15,14 @@ _ENTITY = re.compile(r"&#?\w+;")
 
 def parse_post(record: dict[str, Any], report: Report) -> Post:
     name, parent, raw, time = _reddit(record, report) if "data" in record else _tweet(record)
+    return Post(str(name), str(parent) if parent else None, unescaped(raw, report), time)
+
+
+def unescaped(raw: str, report: Report) -> str:
     text = _ENTITY.sub(lambda entity: html.unescape(entity[0]), raw)
     if text != raw:
         report.repairs["posts with HTML entities, decoded"] += 1
-    return Post(str(name), str(parent) if parent else None, text, time)
+    return text
 
 
 def _tweet(tweet: dict[str, Any]) -> tuple[Any, Any, str, datetime | None]:
@@ -28,7 +32,7 @@ def _tweet(tweet: dict[str, Any]) -> tuple[Any, Any, str, datetime | None]:
 
 
 def _reddit(thing: dict[str, Any], report: Report) -> tuple[Any, Any, str, datetime | None]:
-    """Replies embedded in a comment are passed over: each has a file of its own."""
+    """The thing alone, without the replies embedded in it."""
     if thing.get("kind") == "Listing":
         thing = thing["data"]["children"][0]
     data = thing["data"]
@@ -41,4 +45,9 @@ def _reddit(thing: dict[str, Any], report: Report) -> tuple[Any, Any, str, datet
     text = f"{data.get('title', '')}\n\n{body}".strip()
     created = data.get("created_utc")
     time = datetime.fromtimestamp(float(created), UTC) if created else None
-    return data["id"], data.get("parent_id", "").partition("_")[2], text, time
+    return (
+        data["id"],
+        (data.get("parent_id") or data.get("link_id") or "").split("_")[-1],
+        text,
+        time,
+    )

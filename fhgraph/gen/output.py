@@ -4,11 +4,11 @@ import json
 import os
 from pathlib import Path
 
-from fhgraph.datasets import jsonl
+from fhgraph.datasets import jsonl, records
 from fhgraph.datasets.dataset import Report
 from fhgraph.errors import InputError
 from fhgraph.files import StrPath
-from fhgraph.thread import Thread, fitted_on_lists
+from fhgraph.thread import Thread, fitted_on_lists, share_fitted_on
 
 
 class Output:
@@ -29,7 +29,9 @@ class Output:
             self._append(b"\n")
         elif last:  # cut short by a kill
             os.truncate(self.path, len(content) - len(last))
-        self.threads = jsonl.parse(lines, str(path), Report())
+        self.threads = share_fitted_on(
+            list(jsonl.threads(records.read(lines, str(path)), Report()))
+        )
         self._listed = set(fitted_on_lists(self.threads))
         self._append(b"")  # a place that cannot be written to should fail before anything is paid
 

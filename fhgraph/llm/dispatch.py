@@ -93,7 +93,7 @@ class Dispatcher:
             except StopIteration as end:
                 yield end.value
                 return
-            for position, stored in enumerate(self._store.get(map(self._key, round_.requests))):
+            for position, stored in enumerate(self._store.get([*map(self._key, round_.requests)])):
                 if stored:
                     round_.answers[position] = Answer(**json.loads(stored))
                     self.usage.cached += 1

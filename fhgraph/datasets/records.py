@@ -1,0 +1,132 @@
+"""The JSON records of a file or a pipe: one to a line, or in indented documents and arrays."""
+
+import json
+import re
+from collections import deque
+from collections.abc import Iterable, Iterator
+from io import BufferedIOBase
+from typing import Any, NamedTuple
+
+from fhgraph.errors import InputError
+
+MAX_RECORD_BYTES = 256 << 20
+_CONTENT = re.compile(r"[^\s\ufeff]|\Z")
+
+
+class Record(NamedTuple):
+    value: Any
+    where: str  # the file and the line, for messages
+
+
+class Lines:
+    """A stream's lines. It never waits for more than it needs, and knows when it would have to."""
+
+    def __init__(self, stream: BufferedIOBase, name: str) -> None:
+        self.stream, self.name = stream, name
+        self._ready: deque[bytes] = deque()
+        self._partial = bytearray()
+
+    def __iter__(self) -> Iterator[bytes]:
+        while self._ready or self._read():
+            yield self._ready.popleft()
+
+    def first(self) -> bytes:
+        """The first line that is not blank, left in place."""
+        while not self.has_more and self._read():
+            pass
+        return next(filter(_has_content, self._ready), b"")
+
+    @property
+    def has_more(self) -> bool:
+        return any(map(_has_content, self._ready))
+
+    def _read(self) -> bool:
+        while chunk := self.stream.read1(1 << 20):
+            whole, newline, rest = chunk.rpartition(b"\n")
+            if newline:
+                self._ready += (
+                    line + newline for line in bytes(self._partial + whole).split(newline)
+                )
+                self._partial = bytearray(rest)
+                return True
+            self._partial += chunk
+            _check_size(len(self._partial), self.name)
+        last, self._partial = bytes(self._partial), bytearray()
+        self._ready += [last] if last else []
+        return bool(last)
+
+
+def is_json(lines: Lines) -> bool:
+    return decoded(lines.first(), lines.name, 1).lstrip().startswith(("{", "["))
+
+
+def read(lines: Iterable[bytes], name: str) -> Iterator[Record]:
+    """An array's items are records of their own."""
+    for value, line in _documents(iter(lines), name):
+        where = f"{name}, line {line}"
+        if isinstance(value, list):
+            yield from (Record(item, f"{where}, item {n}") for n, item in enumerate(value, 1))
+        else:
+            yield Record(value, where)
+
+
+def decoded(content: bytes, name: str, line: int) -> str:
+    try:
+        return content.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line += content.count(b"\n", 0, error.start)
+        raise InputError(
+            f"{name}, line {line}: not UTF-8; save it as UTF-8 text (in a spreadsheet, CSV UTF-8), "
+            "or unpack it if it is compressed"
+        ) from None
+
+
+def _documents(lines: Iterator[bytes], name: str) -> Iterator[tuple[Any, int]]:
+    is_first = True
+    for number, line in enumerate(lines, 1):
+        try:
+            found = list(_parse(decoded(line, name, number), name, number))
+        except _Unfinished:
+            if not is_first:
+                raise
+            content = bytearray(line)  # the first record spans lines, so this is not JSON Lines
+            for more in lines:
+                content += more
+                _check_size(len(content), name)
+            found = list(_parse(decoded(bytes(content), name, number), name, number))
+        is_first = is_first and not found
+        yield from found
+
+
+class _Unfinished(InputError):
+    """The text ended inside a record."""
+
+
+def _parse(text: str, name: str, first_line: int) -> Iterator[tuple[Any, int]]:
+    decoder, line, start, end = json.JSONDecoder(), first_line, 0, 0
+    while (found := _CONTENT.search(text, end)) and found[0]:
+        line, start = line + text.count("\n", start, found.start()), found.start()
+        try:
+            value, end = decoder.raw_decode(text, start)
+        except json.JSONDecodeError as error:
+            is_cut = not text[error.pos :].strip()
+            line = first_line + text.rstrip().count("\n", 0, error.pos)
+            cause = "the record is cut short" if is_cut else error.msg
+            kind = _Unfinished if is_cut else InputError
+            raise kind(f"{name}, line {line}: not JSON ({cause}); mend or remove it") from None
+        except (RecursionError, ValueError) as error:
+            cause = "nested over 900 deep" if isinstance(error, RecursionError) else "a huge number"
+            raise InputError(f"{name}, line {line}: not JSON that can be read ({cause})") from None
+        yield value, line
+
+
+def _has_content(line: bytes) -> bool:
+    return bool(line.strip(b" \t\r\n\xef\xbb\xbf"))
+
+
+def _check_size(size: int, name: str) -> None:
+    if size > MAX_RECORD_BYTES:
+        raise InputError(
+            f"{name} has a line or a JSON document over the limit of {MAX_RECORD_BYTES >> 20} MB; "
+            "save it with one record to a line"
+        )

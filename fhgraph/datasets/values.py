@@ -1,0 +1,102 @@
+"""Ids, labels and times, as files hold them."""
+
+import json
+import re
+import unicodedata
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from datetime import UTC, datetime
+from decimal import Decimal
+from email.utils import parsedate_to_datetime
+from functools import partial
+from typing import Any
+
+from fhgraph.errors import InputError
+
+_GROUPED = re.compile(r"[1-9]\d{0,2}([,.' ])\d{3}(?:\1\d{3})*")  # shown with thousands separators
+_DECIMAL = re.compile(r"\d+[.,]00?|\d[.,]\d+e\+?\d{1,3}|\de\+\d{1,3}", re.IGNORECASE)
+_BROKEN = re.compile(r"#(?:REF!|VALUE!|DIV/0!|NAME\?|NUM!|##+)")
+_UNIX = re.compile(r"\d{9,13}(?:\.\d+)?")
+_LOCAL = re.compile(
+    r"(\d{1,4})[./-](\d{1,2})[./-](\d{1,4})"
+    r"(?:[,\sT]+(\d{1,2}):(\d\d)(?::(\d\d))?(?:\s*([ap])\.?m\.?)?)?",
+    re.IGNORECASE,
+)
+
+
+def name(value: Any, what: str) -> str | None:
+    """A label or an id. Whole numbers will do, and floats only while they are exact."""
+    if isinstance(value, float) and value != value:  # NaN, as pandas writes a gap
+        return None
+    if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
+        value = int(value)
+    if isinstance(value, bool) or not isinstance(value, str | int | None):
+        raise InputError(f'"{what}" is {json.dumps(value)[:40]}; write it as a string')
+    return None if value is None else str(value).strip() or None
+
+
+def cell(value: Any, what: str) -> str | None:
+    """An id or a label that may have been through a spreadsheet, or a column of floats."""
+    found = unicodedata.normalize("NFKC", name(value, what) or "")
+    if _BROKEN.fullmatch(found):
+        raise InputError(f"the {what} is the spreadsheet error {found}; mend that cell")
+    if _GROUPED.fullmatch(found):
+        return re.sub(r"\D", "", found)
+    if not _DECIMAL.fullmatch(found):
+        return found or None
+    number = Decimal(found.replace(",", "."))
+    if number >= 2**53 or int(number.as_tuple().exponent) > 0 or number % 1:
+        raise InputError(
+            f"the {what} {found} was rounded by a spreadsheet, and its digits are lost; "
+            "export again with that column formatted as text"
+        )
+    return str(int(number))
+
+
+def time(value: Any, day_first: bool | None = None) -> datetime | None:
+    """UTC unless it says otherwise. Without `day_first`, 01/02/2024 is refused."""
+    text = "" if value is None or value != value else str(value).strip()
+    if not text:
+        return None
+    readers: list[Callable[[str], datetime]] = [datetime.fromisoformat, parsedate_to_datetime]
+    if _UNIX.fullmatch(text) or type(value) in (int, float):
+        readers = [_unix]
+    readers.append(partial(_local, day_first=day_first))
+    for reader in readers:
+        with suppress(ValueError, OverflowError, OSError):
+            found = reader(text.removesuffix(" UTC"))
+            return found.astimezone(UTC) if found.tzinfo else found.replace(tzinfo=UTC)
+    raise InputError(
+        f"cannot read the time {text[:40]!r} for certain; "
+        "write it as 2026-03-01T10:00:00Z or as Unix seconds"
+    )
+
+
+def is_day_first(column: Sequence[Any]) -> bool | None:
+    """What a column's dates show, if any has a day past the 12th. Dots always mean day first."""
+    for value in column:
+        if (date := _LOCAL.fullmatch(str(value).strip())) and len(date[1]) < 3:
+            if int(date[1]) > 12 or "." in date[0][:3]:
+                return True
+            if int(date[2]) > 12:
+                return False
+    return None
+
+
+def _unix(text: str) -> datetime:
+    seconds = float(text)
+    return datetime.fromtimestamp(seconds / 1000 if seconds > 1e11 else seconds, UTC)
+
+
+def _local(text: str, day_first: bool | None) -> datetime:
+    if not (found := _LOCAL.fullmatch(text)):
+        raise ValueError(text)
+    a, b, c, hour, minute, second = (int(part or 0) for part in found.groups()[:6])
+    if found[7]:
+        hour = hour % 12 + 12 * (found[7].lower() == "p")
+    if len(found[1]) == 4:
+        return datetime(a, b, c, hour, minute, second)
+    if day_first is None and a != b:
+        raise ValueError(text)
+    month, day = (b, a) if day_first else (a, b)
+    return datetime(c + 2000 * (c < 100), month, day, hour, minute, second)

@@ -1,0 +1,47 @@
+"""Which replies moved a thread's score, measured by scoring it again without each one."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from fhgraph.datasets.forest import Forest
+
+TRIED = 32  # replies of a thread; each costs one more scoring
+NAMED = 3
+LEAST = 0.01  # of probability; a smaller effect is not worth a reader's time
+
+
+def reply_effects(
+    forest: Forest, scores: np.ndarray, score: Callable[[Forest], np.ndarray]
+) -> list[list[tuple[int, float]]]:
+    """For each thread, its replies' positions and how much they raise the score; largest first."""
+    effects: list[list[tuple[int, float]]] = [[] for _ in range(len(forest))]
+    for threads, replies in _trials(forest):
+        changes = scores[threads] - score(_without(forest, threads, replies))
+        for thread, reply, change in zip(threads, replies, changes.tolist(), strict=True):
+            if abs(change) >= LEAST:
+                effects[thread].append((int(reply), change))
+    return [sorted(found, key=lambda pair: -abs(pair[1]))[:NAMED] for found in effects]
+
+
+def _trials(forest: Forest) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Every (thread, reply) to try, in batches of a bounded number of posts."""
+    counts = np.minimum(forest.sizes - 1, TRIED)
+    threads = np.repeat(np.arange(len(forest)), counts)
+    replies = 1 + np.arange(len(threads)) - (counts.cumsum() - counts)[threads]
+    cuts = np.flatnonzero(np.diff(forest.sizes[threads].cumsum() // 65536)) + 1
+    if len(threads):
+        yield from zip(np.split(threads, cuts), np.split(replies, cuts), strict=True)
+
+
+def _without(forest: Forest, threads: np.ndarray, replies: np.ndarray) -> Forest:
+    """A copy of each thread less one reply, whose own replies move up to its parent."""
+    trees, rows = [], []
+    for thread, reply in zip(threads, replies, strict=True):
+        posts = forest.starts[thread] + np.arange(forest.sizes[thread])
+        parents = forest.parents[posts]
+        parents = np.delete(np.where(parents == reply, parents[reply], parents), reply)
+        trees.append((parents - (parents > reply)).tolist())
+        rows.append(np.delete(forest.rows[posts], reply))
+    wording = None if forest.wording is None else forest.wording[threads.tolist()]
+    return Forest(trees, forest.features, np.concatenate(rows), wording)

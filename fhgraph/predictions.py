@@ -1,0 +1,62 @@
+"""One record for each scored thread, and its forms in JSON Lines and CSV."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from fhgraph import sheets
+from fhgraph.explain import reply_effects
+from fhgraph.thread import Thread
+
+if TYPE_CHECKING:
+    from fhgraph.detector import Detector
+
+Prediction = dict[str, Any]
+
+
+def predict(detector: "Detector", threads: Sequence[Thread], explain: bool) -> list[Prediction]:
+    if not threads:
+        return []
+    forest, labels = detector.encode(threads), detector.labels
+    found, positive = detector.assess(forest), labels.index(detector.positive)
+    decided = detector.decide(found.probabilities)
+    records: list[Prediction] = [
+        {
+            "id": thread.id,
+            "label": decided[i],
+            "probabilities": dict(zip(labels, found.probabilities[i].tolist(), strict=True)),
+            "task": detector.task,
+            "unfamiliar": None if found.unfamiliar is None else bool(found.unfamiliar[i]),
+            "source_missing": thread.source_missing,
+        }
+        for i, thread in enumerate(threads)
+    ]
+    if explain:
+        effects = reply_effects(
+            forest,
+            found.probabilities[:, positive],
+            lambda changed: detector.assess(changed).probabilities[:, positive],
+        )
+        for i, (record, thread) in enumerate(zip(records, threads, strict=True)):
+            record["replies"] = [{"id": thread.posts[n].id, "effect": e} for n, e in effects[i]]
+            record["nearest"] = found.nearest[i] if found.nearest else None
+    return records
+
+
+def csv_header(labels: Sequence[str], explain: bool) -> bytes:
+    shares = [f"p({label})" for label in labels]
+    names = ["id", "label", *shares, "task", "unfamiliar", "source_missing", "text"]
+    return sheets.START + sheets.csv_line(names + ["replies", "nearest"] * explain)
+
+
+def csv_row(record: Prediction, thread: Thread) -> bytes:
+    cells = [
+        record["id"],
+        record["label"],
+        *(round(share, 6) for share in record["probabilities"].values()),
+        *(record[name] for name in ("task", "unfamiliar", "source_missing")),
+        thread.source.text[:1000],
+    ]
+    if "replies" in record:
+        cells.append("; ".join(f"{r['id']} ({r['effect']:+.3f})" for r in record["replies"]))
+        cells.append("; ".join(record["nearest"] or []))
+    return sheets.csv_line(cells)

@@ -1,0 +1,121 @@
+"""One contract for every method, and checks of the parts that are easy to get subtly wrong."""
+
+from dataclasses import replace
+
+import networkx as nx
+import numpy as np
+import pytest
+import torch
+from fakes import ENCODER, thread, trees
+from hypothesis import given
+from torch_geometric.nn import GCNConv
+
+import fhgraph
+from fhgraph import Detector
+from fhgraph.baselines import ebgcn, g2gnn, g_mixup, gacl, graphs
+from fhgraph.baselines.rvnn import RvNN
+from fhgraph.contrast.training import Examples, Trainer
+from fhgraph.datasets.forest import Forest
+from fhgraph.methods import METHODS
+
+SHAPES = [[-1], [-1, 0], [-1, 0, 0, 1], [-1, 0, 1, 2, 0]]
+
+
+@pytest.fixture(scope="module")
+def easy():
+    """Three classes of unequal size, each with letters of its own."""
+    sizes = {"ab": 50, "mn": 30, "xyz": 20}
+    return fhgraph.split(
+        thread(f"{label}{i}", label, SHAPES[i % 4], f"{label * 6} {i}")
+        for label, size in sizes.items()
+        for i in range(size)
+    )
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_contract(method, easy, tmp_path):
+    def fitted():
+        quick = {"epochs": 8, "learning_rate": 0.01, "batch_size": 16, "hidden": 16}
+        quick |= {"pretraining": 2, "averaging": 0, "neighbours": 1}
+        return Detector(method, encoder=ENCODER, device="cpu", **quick).fit(*easy[:2])
+
+    detector = fitted()
+    probabilities = detector.predict_proba(easy.test)
+    np.testing.assert_allclose(probabilities.sum(1), 1)
+    assert detector.evaluate(easy.test)["macro_f1"] > 0.7
+    np.testing.assert_array_equal(fitted().predict_proba(easy.test), probabilities)
+    alone = np.concatenate([detector.predict_proba([t]) for t in easy.test])
+    np.testing.assert_allclose(alone, probabilities, atol=1e-3)
+
+    detector.save(tmp_path)
+    loaded = Detector.load(tmp_path, device="cpu")
+    np.testing.assert_array_equal(loaded.predict_proba(easy.test), probabilities)
+    assert loaded.explain(easy.test) == detector.explain(easy.test)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_few_threads_without_replies_can_train(method):
+    split = fhgraph.split(thread(f"{c}{i}", c, text=f"{c} {i}") for c in "ab" for i in range(3))
+    detector = Detector(method, encoder=ENCODER, device="cpu", epochs=2, pretraining=2, hidden=8)
+    found = detector.fit(*split[:2]).predict_proba([thread("new", parents=SHAPES[3])])
+    assert np.isfinite(found).all()
+
+
+def batch_of(*shapes, width=4):
+    forest = Forest(shapes, torch.randn(sum(map(len, shapes)), width))
+    return forest.batch(np.arange(len(shapes)))
+
+
+@given(trees)
+def test_directed_and_weighted_convolutions_match_pytorch_geometric(tree):
+    batch, peer, ours = batch_of(tree), GCNConv(4, 3), graphs.Convolution(4, 3)
+    ours.weight.data = peer.lin.weight.data
+    down = graphs.downward(batch.parents)
+    for edges in (down, down[::-1]):
+        index, weights = torch.tensor(edges.copy()), torch.rand(edges.shape[1])
+        plain = ours.over(graphs.adjacency(edges, len(tree), "torch"), batch.x)
+        torch.testing.assert_close(plain, peer(batch.x, index))
+        weighted = ebgcn._weighted_convolution(peer.lin(batch.x), edges, weights)
+        torch.testing.assert_close(weighted, peer(batch.x, index, weights))
+
+
+@given(trees)
+def test_rvnn_by_levels_equals_one_post_at_a_time(tree):
+    net = RvNN(4, 2, replace(METHODS["rvnn"], hidden=5)).eval()
+    batch, states = batch_of(SHAPES[2], tree), []
+    for x, parent in zip(net.from_post(net.embed(batch.x[4:])), tree, strict=True):
+        above = states[parent] if parent >= 0 else torch.zeros(5)
+        keep, reset = (0.2 * (x[:10] + net.gates(above)) + 0.5).clamp(0, 1).chunk(2)
+        states.append(keep * above + (1 - keep) * (x[10:] + net.from_parent(reset * above)).tanh())
+    leaves = torch.stack([state for i, state in enumerate(states) if i not in tree])
+    torch.testing.assert_close(net(batch)[1], net.head(leaves.amax(0)))
+
+
+@given(trees.filter(lambda tree: len(tree) > 1))
+def test_g2gnn_counts_the_shortest_paths(tree):
+    graph = nx.Graph(list(enumerate(tree))[1:])
+    lengths = [n for _, row in nx.shortest_path_length(graph) for n in row.values() if n]
+    counts = np.bincount(lengths, minlength=33)
+    found = g2gnn.path_lengths(batch_of([-1, 0], tree))[1]
+    np.testing.assert_allclose(found, counts / np.linalg.norm(counts), atol=1e-6)
+
+
+def test_the_graphon_of_stars_is_a_star_whichever_post_is_the_hub():
+    forest = Forest([[-1, 0, 0, 0], [-1, 0, 1, 1]], torch.eye(8))
+    chances, features = g_mixup.graphon(forest, np.arange(2), 4)
+    np.testing.assert_allclose(chances, nx.to_numpy_array(nx.star_graph(3)), atol=1e-5)
+    assert features[0].tolist() == [0.5, 0, 0, 0, 0, 0.5, 0, 0]
+
+
+def test_gacl_survives_a_batch_of_one_class():
+    features = torch.randn(8, 4, requires_grad=True)
+    loss = gacl._supervised_contrast(features, torch.zeros(8), 0.6)
+    loss.backward()
+    assert loss == 0 and features.grad.isfinite().all()
+
+
+def test_oversampling_evens_the_classes_and_drops_no_thread():
+    labels = torch.tensor([0] * 7 + [1] * 2)
+    network = RvNN(4, 2, replace(METHODS["rvnn"], oversample=True))
+    pool = Trainer(network, Examples(Forest([[-1]] * 9, torch.zeros(9, 4)), labels), 0).pool
+    assert labels[pool].bincount().tolist() == [7, 7] and set(pool) == set(range(9))
