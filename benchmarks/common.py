@@ -1,7 +1,8 @@
 """What the benchmarks share."""
 
 import platform
-from collections.abc import Sequence
+import time
+from collections.abc import Callable, Sequence
 
 import torch
 
@@ -15,6 +16,12 @@ def hardware(device: str = "cpu") -> str:
         cpu = torch.cpu.get_capabilities().get("cpu_name") or platform.machine()
         name = f"{cpu}, {torch.get_num_threads()} threads"
     return f"{name}, fastest in {fast_precision(torch.device(device))}, torch {torch.__version__}"
+
+
+def seconds_taken(work: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
 
 
 def print_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:

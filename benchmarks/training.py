@@ -8,14 +8,13 @@ losses and gradients agree. The two take turns, so that a busy machine slows bot
 
 import argparse
 import statistics
-import time
 from dataclasses import replace
 from functools import partial
 from importlib.util import find_spec
 
 import pyg_reference
 import torch
-from common import hardware, print_table
+from common import hardware, print_table, seconds_taken
 
 from fhgraph.contrast.network import Network
 from fhgraph.contrast.training import Examples, Trainer
@@ -31,11 +30,7 @@ def epoch_seconds(
     settings = replace(METHODS["fhgraph-paper"], batch_size=batch_size)
     network = Network(width, 2, settings, backend).to(device)
     trainer = Trainer(network, Examples(forest, torch.arange(len(trees), device=device) % 2), 0)
-    seconds = []
-    for _ in range(epochs + 1):
-        start = time.perf_counter()
-        trainer.epoch()
-        seconds.append(time.perf_counter() - start)
+    seconds = [seconds_taken(trainer.epoch) for _ in range(epochs + 1)]
     return statistics.median(seconds[1:])
 
 

@@ -262,9 +262,9 @@ class Detector:
         return self._kind(width, classes, self.settings, self.backend, encoder).to(self.device)
 
     def _forest(self, threads: Sequence[Thread]) -> Forest:
-        read = [self.settings.posts_read(thread) for thread in threads]
-        if not self._has_noted_limit and sum(map(len, read)) < sum(len(t.posts) for t in threads):
-            log.info("Reading each thread's first %d replies only", self.settings.max_replies)
+        limit = self.settings.max_replies
+        if limit and not self._has_noted_limit and any(len(t.posts) > 1 + limit for t in threads):
+            log.info("Reading only each thread's first %d replies (--max-replies)", limit)
             self._has_noted_limit = True
         return self._kind.read(threads, self.settings, self.encoder)
 

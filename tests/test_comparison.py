@@ -1,5 +1,6 @@
 import csv
 import json
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from fhgraph.comparison import protocols, replies, scores, variants
 from fhgraph.comparison.folder import Folder
 from fhgraph.comparison.summary import summarise
 from fhgraph.labels import count_labels
+from fhgraph.methods import METHODS
 
 START = datetime(2026, 1, 1, tzinfo=UTC)
 QUICK = {"encoder": ENCODER, "epochs": 2, "device": "cpu"}
@@ -36,7 +38,7 @@ def ids(part):
     return {t.id for t in part}
 
 
-def test_the_command_stores_resumes_and_extends(run):
+def test_the_command_stores_resumes_and_extends(run, monkeypatch):
     options = ("compare", "sample", "--out", "c", "--encoder", ENCODER, "--epochs", 2)
     options += ("--imbalance", "natural,10%", "--json")
     first = json.loads(run(*options, "--methods", "logistic", "--seeds", 2))
@@ -60,7 +62,9 @@ def test_the_command_stores_resumes_and_extends(run):
     assert float(table[0]["macro_f1_mean"]) == own["macro_f1"]["mean"]
     assert f"| fhgraph | 3 | {own['macro_f1']['mean']:.3f}" in Path("c/results.md").read_text()
     assert {path.name for path in Path("c").glob("*.png")} == {"imbalance.png", "replies.png"}
-    assert "other settings" in run(*options, *more, "--epochs", 3, status=2)
+    assert "differs in its settings" in run(*options, *more, "--epochs", 3, status=2)
+    monkeypatch.setitem(METHODS, "fhgraph", replace(METHODS["fhgraph"], hidden=7))  # an upgrade
+    assert "other settings" in run(*options, *more, status=2)
     assert "differs in its protocol" in run(*options, *more, "--inner", status=2)
 
 

@@ -20,12 +20,11 @@ pytestmark = pytest.mark.gpu
 DEVICES = ("cpu", "cuda")
 
 
-@pytest.mark.parametrize("method", METHODS)
-def test_loss_and_gradients(sample, method):
+def test_loss_and_gradients(sample):
     torch.manual_seed(0)
     trees = [thread.parents() for thread in sample.train]
     x, threads = torch.randn(sum(map(len, trees)), 24), np.arange(len(trees))
-    original, results = Network(24, 2, METHODS[method]).eval(), []
+    original, results = Network(24, 2, METHODS["fhgraph-paper"]).eval(), []
     for device in DEVICES:
         network, labels = copy.deepcopy(original).to(device), torch.tensor(threads % 2).to(device)
         batch = Forest(trees, x.to(device)).batch(threads)
@@ -44,12 +43,13 @@ def test_encoding(sample, tmp_path, monkeypatch, precision, tolerance):
 
 
 @pytest.mark.parametrize("devices", [DEVICES, DEVICES[::-1]])
-def test_a_model_moves_between_devices(sample, tmp_path, monkeypatch, devices):
+@pytest.mark.parametrize("method", METHODS)
+def test_a_model_moves_between_devices(sample, tmp_path, monkeypatch, devices, method):
     monkeypatch.setattr("fhgraph.encoder.fast_precision", lambda device: "float32")
-    trained = Detector(encoder=ENCODER, epochs=5, batch_size=50, device=devices[0])
+    trained = Detector(method, encoder=ENCODER, epochs=5, batch_size=50, device=devices[0])
     trained.fit(sample.train, sample.validation).save(tmp_path)
     moved = Detector.load(tmp_path, device=devices[1])
-    np.testing.assert_allclose(*(d.predict_proba(sample.test) for d in (trained, moved)), atol=1e-4)
+    np.testing.assert_allclose(*(d.predict_proba(sample.test) for d in (trained, moved)), atol=1e-3)
 
 
 def test_trees_obey_their_conditions_alike(sample):

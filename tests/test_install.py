@@ -34,5 +34,7 @@ def test_a_wheel_holds_all_that_the_commands_need(tmp_path, server):
     call(target / "bin/fhgraph-generate", "sample", "--out", "made.jsonl", "--count", 2, **options)
     train = ("sample", "--synthetic", "made.jsonl", "--encoder", ENCODER, "--epochs", 1)
     call(target / "bin/fhgraph-train", *train, "--out", "model", **options)
-    scores = call(target / "bin/fhgraph-predict", "model", "sample", **options)
+    scores = call(
+        target / "bin/fhgraph-predict", "model", "sample", "--report", "r.html", **options
+    )
     assert len(scores.splitlines()) == 120

@@ -73,6 +73,8 @@ def compare(
         "task": task_of(counts),
         "positive": positive,
         "protocol": divided.name + (", inner" if inner else ""),
+        "splits": digest([[thread.id for thread in part] for part in divided.splits[0]]),
+        "settings": settings,
     }
     runner = _Runner(Folder(out, design), cuts, llm, max_posts, device)
 

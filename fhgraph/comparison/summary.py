@@ -35,7 +35,7 @@ def summarise(folder: Folder, asked: Sequence[str], against: str | None = None) 
             for name in names
             if name in methods
         ]
-    design = {name: value for name, value in folder.design.items() if name != "data"}
+    design = {k: value for k, value in folder.design.items() if k not in ("data", "splits")}
     return design | {"against": against, "splits": data, "results": results}
 
 

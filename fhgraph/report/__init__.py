@@ -30,6 +30,7 @@ def entry(detector: "Detector", thread: Thread, prediction: Prediction) -> dict[
         "label": prediction["label"],
         "truth": thread.label,
         "event": thread.event,
+        "seen": thread.id in detector.seen,
         "unfamiliar": prediction["unfamiliar"],
         "sourceMissing": thread.source_missing,
         "nearest": prediction["nearest"],

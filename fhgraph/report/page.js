@@ -19,6 +19,7 @@ function tags(thread) {
     isFlagged(thread) && tag(`flagged: ${thread.label}`, "up"),
     !isFlagged(thread) && data.labels.length > 2 && tag(`model: ${thread.label}`),
     thread.truth && tag(`labelled ${thread.truth}`),
+    thread.seen && tag("seen in training"),
     thread.unfamiliar && tag("unlike training", "warn"),
     thread.sourceMissing && tag("source missing", "warn"),
     thread.event && tag(thread.event),
@@ -95,7 +96,7 @@ byId("summary").textContent =
   (data.base_rate ? ` Base rate: ${data.base_rate}.` : "");
 byId("caveat").textContent =
   (data.task === "detection" ? "A rumour is a claim unverified when posted; it may be true. " : "") +
-  (unfamiliar ? `Unlike the training data, and so less reliable: ${whole(unfamiliar)} of these threads.` : "");
+  (unfamiliar ? `Scores are less reliable for threads unlike the training data (${whole(unfamiliar)} here).` : "");
 if (data.evaluation) {
   byId("evaluation").append(...evaluationCards(data));
   byId("evaluation").hidden = false;
