@@ -8,13 +8,12 @@ also drops edges, which the peer is spared.
 """
 
 import argparse
-import statistics
 from collections.abc import Callable
 from dataclasses import replace
 
 import pyg_reference
 import torch
-from common import hardware, print_table, seconds_taken
+from common import hardware, print_speed_ups, seconds_taken
 from faknow.model.social_context.bigcn import BiGCN as Peer
 from torch_geometric.data import Data
 from torch_geometric.loader import DataLoader
@@ -55,12 +54,8 @@ def main() -> None:
     ours = Trainer(network, Examples(forest, torch.arange(len(trees)) % 2), 0)
     epochs = {"faknow": peer_epoch(trees), "fhgraph": ours.epoch}
     _, *rounds = ([seconds_taken(epoch) for epoch in epochs.values()] for _ in range(4))
-    seconds = [statistics.median(taken) for taken in zip(*rounds, strict=True)]
     print(f"{hardware()}; {len(trees)} trees")
-    print_table(
-        ["", "Seconds an epoch", "Speed-up"],
-        [[n, f"{s:.2f}", f"{seconds[0] / s:.1f}x"] for n, s in zip(epochs, seconds, strict=True)],
-    )
+    print_speed_ups(epochs, rounds)
 
 
 if __name__ == "__main__":

@@ -1,8 +1,9 @@
 """What the benchmarks share."""
 
 import platform
+import statistics
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import torch
 
@@ -22,6 +23,13 @@ def seconds_taken(work: Callable[[], object]) -> float:
     start = time.perf_counter()
     work()
     return time.perf_counter() - start
+
+
+def print_speed_ups(names: Iterable[str], rounds: Sequence[Sequence[float]]) -> None:
+    """From each round's seconds for every name. The first name is the peer."""
+    seconds = [statistics.median(taken) for taken in zip(*rounds, strict=True)]
+    rows = [[n, f"{s:.2f}", f"{seconds[0] / s:.1f}x"] for n, s in zip(names, seconds, strict=True)]
+    print_table(["", "Seconds an epoch", "Speed-up"], rows)
 
 
 def print_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:

@@ -14,7 +14,7 @@ from importlib.util import find_spec
 
 import pyg_reference
 import torch
-from common import hardware, print_table, seconds_taken
+from common import hardware, print_speed_ups, seconds_taken
 
 from fhgraph.contrast.network import Network
 from fhgraph.contrast.training import Examples, Trainer
@@ -53,12 +53,8 @@ def main() -> None:
         [run(trees, args.width, args.device, 3, args.batch_size) for run in runners.values()]
         for _ in range(args.rounds)
     ]
-    seconds = [statistics.median(taken) for taken in zip(*rounds, strict=True)]
     print(f"{hardware(args.device)}; {len(trees)} trees, {sum(map(len, trees))} posts")
-    print_table(
-        ["", "Seconds an epoch", "Speed-up"],
-        [[n, f"{s:.3f}", f"{seconds[0] / s:.1f}x"] for n, s in zip(runners, seconds, strict=True)],
-    )
+    print_speed_ups(runners, rounds)
 
 
 if __name__ == "__main__":

@@ -22,10 +22,11 @@ from fhgraph.errors import InputError
 from fhgraph.files import StrPath
 from fhgraph.fitted import Fitted
 from fhgraph.hardware import pick_device, seeded
-from fhgraph.labels import class_numbers, one_spelling, positive_label, task_of, training_labels
+from fhgraph.labels import class_numbers, task_of
 from fhgraph.methods import METHODS
-from fhgraph.splits import hold_out, origins, refuse_leaks, seen_ids, testable
+from fhgraph.splits import testable
 from fhgraph.thread import Thread
+from fhgraph.training_set import TrainingSet
 
 log = logging.getLogger(__name__)
 
@@ -72,44 +73,27 @@ class Detector:
         Without `validation`, a ninth of each class is held out for it. `unlabelled` threads join
         the contrast, and any labels of theirs are not read.
         """
-        train = one_spelling(sorted(threads, key=lambda thread: thread.id))
-        labels = list(training_labels(train))
-        if validation is None:
-            if any(thread.synthetic for thread in train):
-                raise InputError("with synthetic threads, pass validation= that no generator saw")
-            train, validation = hold_out(train, 1 / 9, self.seed)
-        held, extra = list(validation), sorted(unlabelled, key=lambda thread: thread.id)
-        refuse_leaks(train, held)
-        refuse_leaks(extra, held)
-        if extra and not self._kind.learns_unlabelled:
+        data = TrainingSet(threads, validation, unlabelled, self._asked_positive, self.seed)
+        if data.unlabelled and not self._kind.learns_unlabelled:
             raise InputError(f"{self.method} cannot learn from unlabelled threads; use fhgraph")
-        real = training_labels([thread for thread in train if not thread.synthetic])
-        if unreal := set(labels) - set(real):
-            raise InputError(f"only synthetic threads are labelled {min(unreal)!r}; check --task")
-        positive = labels.index(positive_label(real, self._asked_positive))
-        truth = class_numbers(held, labels)
-        if len(set(truth)) < 2:
-            raise InputError("the validation threads must cover two classes or more")
-
-        forest = self._forest([*train, *extra])
+        forest, truth = self._forest(data.threads), data.validation_classes
         centre, scale = _standardiser(forest.features, self.settings.standardise)
-        numbers = torch.tensor(class_numbers(train, labels) + [-1] * len(extra), device=self.device)
-        examples = Examples(forest.scaled(centre, scale), numbers, origins([*train, *extra]))
-        held_forest = self._forest(held).scaled(centre, scale)
+        classes = torch.tensor(data.classes, device=self.device)
+        train = Examples(forest.scaled(centre, scale), classes, data.origins())
+        held = Examples(
+            self._forest(data.validation).scaled(centre, scale), classes.new_tensor(truth)
+        )
         with seeded(self.seed, self.device):
-            network = self._network(len(centre), len(labels))
-            history = network.fit(
-                examples, Examples(held_forest, numbers.new_tensor(truth)), self.seed
-            )
+            network = self._network(len(centre), len(data.labels))
+            history = network.fit(train, held, self.seed)
 
-        logits = score(network, held_forest)
+        logits = score(network, held.forest)
         if network.out_of_fold:
             logits = torch.cat([logits, network.out_of_fold[0]])
-            truth += network.out_of_fold[1].tolist()
-        decision = Decision(positive, _probabilities(logits), np.array(truth)).chosen()
-        seen = seen_ids(train) | seen_ids(extra) | {thread.id for thread in held}
-        ids = [thread.id for thread in train]
-        self._state = Fitted(network, centre, scale, labels, decision, history, seen, ids)
+            truth = truth + network.out_of_fold[1].tolist()
+        decision = Decision(data.positive, _probabilities(logits), np.array(truth)).chosen()
+        ids = [thread.id for thread in data.threads]
+        self._state = Fitted(network, centre, scale, data.labels, decision, history, data.seen, ids)
         return self
 
     def adjust(

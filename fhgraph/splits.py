@@ -86,15 +86,6 @@ def seen_ids(train: Collection[Thread]) -> set[str]:
     return seen.union(*listed.values(), *(origin.derived_from for origin in made))
 
 
-def origins(train: Sequence[Thread]) -> list[int]:
-    """A real thread's position; for a synthetic one, that of the thread it retells, or -1."""
-    real = {thread.id: i for i, thread in enumerate(train) if not thread.synthetic}
-    return [
-        real.get(next(iter(thread.synthetic.derived_from), ""), -1) if thread.synthetic else i
-        for i, thread in enumerate(train)
-    ]
-
-
 def testable(threads: Iterable[Thread], seen: set[str]) -> tuple[list[Thread], dict[str, int]]:
     """The real, labelled threads that a model has not `seen`, and counts of the others."""
     kept, left_out = [], {"seen_in_training": 0, "synthetic": 0, "unlabelled": 0}

@@ -1,26 +1,22 @@
-"""What the commands share: options, output, and turning a user's mistake into one line."""
+"""What the commands share: options, loading, and turning a user's mistake into one line."""
 
 import argparse
 import logging
 import os
 import re
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any, NoReturn
 
 import fhgraph
+from fhgraph.cli.printing import printable
 from fhgraph.datasets import FORMATS
 from fhgraph.datasets.columns import NAMES
-from fhgraph.datasets.loose import DATA_SUFFIXES
 from fhgraph.errors import InputError
-from fhgraph.files import json_line
 from fhgraph.labels import TASKS
 
 log = logging.getLogger("fhgraph")
-
-MODEL_SUFFIXES = (".json", ".safetensors", ".txt", ".model", ".bin")
 
 
 def seed(text: str) -> int:
@@ -131,67 +127,3 @@ def adjusted(detector: "fhgraph.Detector", args: argparse.Namespace) -> "fhgraph
 def given(args: argparse.Namespace, *names: str) -> dict[str, Any]:
     """Those of the named options that the user set."""
     return {name: getattr(args, name) for name in names if getattr(args, name) is not None}
-
-
-def check_outputs(args: argparse.Namespace, *outputs: str | None) -> None:
-    """Refuse at once an output file that is a folder, another output, or part of an input."""
-    names = ("data", "model", "encoder", "prompts", "synthetic")
-    inputs = [Path(found).expanduser() for name in names if (found := getattr(args, name, None))]
-    inputs += [Path("/dev/stdin")] * (args.data == "-")  # which may be a redirected file
-    paths = [Path(out).resolve() for out in outputs if out]
-    if len(set(paths)) < len(paths):
-        raise InputError(f"{outputs[0]} is named for two outputs; give each its own file")
-    for path in paths:
-        if path.is_dir():
-            raise InputError(f"{path} is a folder; an output needs the name of a file")
-        for source in inputs:
-            if path.is_file() and source.exists() and _is_read(path, source, args):
-                raise InputError(f"{path} is an input of this command; write somewhere else")
-
-
-def _is_read(file: Path, source: Path, args: argparse.Namespace) -> bool:
-    if not source.is_dir():
-        return source.samefile(file)
-    suffixes = DATA_SUFFIXES if source == Path(args.data).expanduser() else MODEL_SUFFIXES
-    return file.is_relative_to(source.resolve()) and file.suffix.lower() in suffixes
-
-
-def show(result: Mapping[str, Any], lines: Iterable[str], as_json: bool) -> None:
-    if as_json:
-        sys.stdout.buffer.write(json_line(result))
-    else:
-        print("\n".join(map(printable, lines)))
-    sys.stdout.flush()
-
-
-def printable(text: str) -> str:
-    """Labels and ids come from users' files, and must not steer the terminal."""
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
-
-
-def counted(counts: Mapping[str, int]) -> str:
-    return ", ".join(f"{count:,} {name}" for name, count in counts.items()) or "none"
-
-
-def score_lines(scores: Mapping[str, Any]) -> list[str]:
-    width = max(len("label"), *map(len, scores["classes"]))
-    return [
-        f"{scores['threads']:,} threads: macro-F1 {scores['macro_f1']:.3f}, "
-        f"micro-F1 {scores['micro_f1']:.3f}",
-        f"  {'label':{width}}  precision  recall     F1  threads",
-        *(
-            f"  {label:{width}}  {c['precision']:9.3f}  {c['recall']:6.3f}  {c['f1']:5.3f}"
-            f"  {c['threads']:7,}"
-            for label, c in scores["classes"].items()
-        ),
-    ]
-
-
-def describe(detector: "fhgraph.Detector") -> tuple[dict[str, Any], str]:
-    names = ("method", "task", "labels", "positive", "threshold", "base_rate")
-    line = (
-        f"Task: {detector.task}. Method {detector.method} flags {detector.positive} "
-        f"from probability {detector.threshold:.3f}"
-        + (f", at a base rate of {detector.base_rate:g}." if detector.base_rate else ".")
-    )
-    return {name: getattr(detector, name) for name in names}, line

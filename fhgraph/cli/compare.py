@@ -6,7 +6,7 @@ from decimal import Decimal
 from typing import Any
 
 import fhgraph
-from fhgraph.cli import common
+from fhgraph.cli import common, printing
 from fhgraph.comparison.protocols import PROTOCOLS, SEEDS
 from fhgraph.comparison.variants import CHANGES
 from fhgraph.llm import choose_model
@@ -83,4 +83,4 @@ def run(args: argparse.Namespace) -> None:
     threads = common.load(args)
     with common.quiet("fhgraph.detector", "fhgraph.splits"):
         summary = fhgraph.compare(threads, args.out, **options)
-    common.show(summary, lines(summary), args.json)
+    printing.show(summary, lines(summary), args.json)

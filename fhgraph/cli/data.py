@@ -5,7 +5,9 @@ from collections import Counter
 from collections.abc import Sequence
 
 import fhgraph
-from fhgraph.cli.common import DATA_OPTIONS, Parser, check_outputs, counted, show
+from fhgraph.cli.common import DATA_OPTIONS, Parser
+from fhgraph.cli.outputs import check_outputs
+from fhgraph.cli.printing import counted, show
 from fhgraph.labels import count_labels
 
 

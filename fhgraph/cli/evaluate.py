@@ -3,7 +3,8 @@
 import argparse
 from collections.abc import Sequence
 
-from fhgraph.cli import common
+from fhgraph.cli import common, printing
+from fhgraph.cli.outputs import check_outputs
 from fhgraph.labels import TASKS
 from fhgraph.splits import testable
 
@@ -14,14 +15,14 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def run(args: argparse.Namespace) -> None:
-    common.check_outputs(args, args.report)
+    check_outputs(args, args.report)
     detector = common.load_detector(args)
     args.task = args.task or (detector.task if detector.task in TASKS else None)
     threads = common.load(args)
     scores = detector.evaluate(threads)
     if args.report:
         detector.report(testable(threads, detector.seen)[0], args.report, scores)
-    result, summary = common.describe(detector)
+    result, summary = printing.describe(detector)
     left_out = {why.replace("_", " "): n for why, n in scores["left_out"].items() if n}
-    lines = [summary, f"Left out: {common.counted(left_out)}", *common.score_lines(scores)]
-    common.show(result | scores, lines, args.json)
+    lines = [summary, f"Left out: {printing.counted(left_out)}", *printing.score_lines(scores)]
+    printing.show(result | scores, lines, args.json)

@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import fhgraph
-from fhgraph.cli import common
+from fhgraph.cli import common, printing
+from fhgraph.cli.outputs import check_outputs
 from fhgraph.gen.settings import MEASURES, STRATEGIES, WRITERS, Settings
 from fhgraph.llm import Endpoint, choose_model
 
@@ -48,7 +49,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 def run(args: argparse.Namespace) -> int:
     if not (args.out or args.dry_run):
         raise fhgraph.InputError("give --out FILE, or --dry-run")
-    common.check_outputs(args, args.out)
+    check_outputs(args, args.out)
     settings = common.given(args, *(field.name for field in fields(Settings)))
     llm = None
     if Settings(**settings).writer == "llm":
@@ -64,18 +65,18 @@ def run(args: argparse.Namespace) -> int:
     estimate = generator.estimate(**wanted)
     lines = _plan_lines(generator, estimate)
     if args.dry_run:
-        common.show(estimate._asdict(), lines, args.json)
+        printing.show(estimate._asdict(), lines, args.json)
         return 0
-    common.log.info("\n".join(map(common.printable, lines)))
+    common.log.info("\n".join(map(printing.printable, lines)))
     generator.sample(**wanted, out=args.out)
     outcome = generator.outcome
     result = asdict(outcome) | {"rejected": dict(outcome.rejected)}
-    common.show(result, _outcome_lines(outcome, args.out), args.json)
+    printing.show(result, _outcome_lines(outcome, args.out), args.json)
     return int(outcome.made < outcome.wanted)
 
 
 def _plan_lines(generator: "fhgraph.ThreadGenerator", estimate: "Estimate") -> list[str]:
-    lines = [f"Threads: {common.counted(estimate.threads)}, with {estimate.posts:,} posts"]
+    lines = [f"Threads: {printing.counted(estimate.threads)}, with {estimate.posts:,} posts"]
     llm = generator.llm
     if not llm:
         return [*lines, "Text: real training posts, recombined. No LLM is used."]
@@ -106,7 +107,7 @@ def _outcome_lines(outcome: "Outcome", out: str) -> list[str]:
         lines += [
             f"Used {usage.requests:,} requests and {usage.tokens:,} tokens; "
             f"{usage.cached:,} more answers came from the cache",
-            f"Rejected posts: {common.counted(outcome.rejected)}",
+            f"Rejected posts: {printing.counted(outcome.rejected)}",
             f"Dropped threads: {outcome.dropped}",
         ]
     if usage.is_over_budget:

@@ -8,6 +8,7 @@ from contextlib import nullcontext
 from pathlib import Path
 
 from fhgraph.cli import common
+from fhgraph.cli.outputs import check_outputs
 from fhgraph.datasets import stream
 from fhgraph.files import json_line, replacing
 from fhgraph.progress import progress
@@ -28,7 +29,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def run(args: argparse.Namespace) -> None:
-    common.check_outputs(args, args.out, args.report)
+    check_outputs(args, args.out, args.report)
     from fhgraph import predictions, report
 
     detector, entries = common.load_detector(args), []

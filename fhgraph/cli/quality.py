@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from typing import Any
 
 import fhgraph
-from fhgraph.cli import common
+from fhgraph.cli import common, printing
+from fhgraph.cli.outputs import check_outputs
 from fhgraph.splits import refuse_leaks
 
 
@@ -20,7 +21,7 @@ def run(args: argparse.Namespace) -> None:
     from fhgraph.gen.picture import save_picture
     from fhgraph.gen.quality import classmates, quality_report
 
-    common.check_outputs(args, args.picture)
+    check_outputs(args, args.picture)
     synthetic, split = fhgraph.load(args.synthetic, format="jsonl"), common.load_split(args)
     refuse_leaks([*split.train, *synthetic], split.validation)
     report = quality_report(synthetic, split.train, split.validation)
@@ -33,11 +34,11 @@ def run(args: argparse.Namespace) -> None:
 
     shares = ("novel_trees", "near_copies", "distinct_word_pairs")
     lines = [
-        f"Threads: {common.counted(report['threads']).replace('held_out', 'of them held out')}",
+        f"Threads: {printing.counted(report['threads']).replace('held_out', 'of them held out')}",
         f"{'':28}{'synthetic':>11}{'real':>11}{'KS':>11}",
         *(row(f"mean {n.replace('_', ' ')}", *v.values()) for n, v in report["shape"].items()),
         *(row(f"share of {n.replace('_', ' ')}", *report[n].values()) for n in shares),
         "Told from real (AUC: 0.5 is never, 1 always)",
         *(row(f"  by {name}", auc) for name, auc in report["told_apart_auc"].items()),
     ]
-    common.show(report, lines, args.json)
+    printing.show(report, lines, args.json)

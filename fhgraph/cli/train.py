@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Sequence
 
 import fhgraph
-from fhgraph.cli import common
+from fhgraph.cli import common, printing
 from fhgraph.errors import InputError
 from fhgraph.labels import count_labels
 from fhgraph.methods import METHODS
@@ -52,14 +52,14 @@ def run(args: argparse.Namespace) -> None:
     made = sum(1 for thread in train if thread.synthetic)
     common.log.info(
         "Training on %s (%d synthetic); validating on %d threads",
-        common.printable(common.counted(count_labels(train))),
+        printing.printable(printing.counted(count_labels(train))),
         made,
         len(split.validation),
     )
     detector.fit(train, split.validation, unlabelled=unlabelled)
     common.adjusted(detector, args).save(args.out)
 
-    result, summary = common.describe(detector)
+    result, summary = printing.describe(detector)
     history, test = detector.history, detector.evaluate(split.test) if split.test else None
     sizes = {"train": len(train) - made, "synthetic": made, "validation": len(split.validation)}
     weight = history.synthetic_weight
@@ -68,6 +68,6 @@ def run(args: argparse.Namespace) -> None:
         f"Saved epoch {history.best_epoch} of {history.epochs} "
         f"({history.seconds_per_epoch:.2f} s each) to {args.out}",
         *([f"Synthetic threads got weight {weight:g}"] if weight is not None else []),
-        *(["Test part:", *common.score_lines(test)] if test else ["The data has no test part."]),
+        *(["Test part:", *printing.score_lines(test)] if test else ["The data has no test part."]),
     ]
-    common.show(result | history._asdict() | {"threads": sizes, "test": test}, lines, args.json)
+    printing.show(result | history._asdict() | {"threads": sizes, "test": test}, lines, args.json)

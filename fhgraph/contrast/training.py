@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 class Examples(NamedTuple):
     forest: Forest
     labels: Tensor  # [threads], class numbers; -1 for the unlabelled, which come last
-    retold: Sequence[int] | None = None  # from `splits.origins`; by default all threads are real
+    retold: Sequence[int] | None = None  # from `TrainingSet`; by default all threads are real
 
     def origins(self) -> np.ndarray:
         return np.arange(len(self.forest)) if self.retold is None else np.array(self.retold)

@@ -1,0 +1,32 @@
+"""Keeping a command from writing over what it reads."""
+
+import argparse
+from pathlib import Path
+
+from fhgraph.datasets.loose import DATA_SUFFIXES
+from fhgraph.errors import InputError
+
+MODEL_SUFFIXES = (".json", ".safetensors", ".txt", ".model", ".bin")
+
+
+def check_outputs(args: argparse.Namespace, *outputs: str | None) -> None:
+    """Refuse at once an output file that is a folder, another output, or part of an input."""
+    names = ("data", "model", "encoder", "prompts", "synthetic")
+    inputs = [Path(found).expanduser() for name in names if (found := getattr(args, name, None))]
+    inputs += [Path("/dev/stdin")] * (args.data == "-")  # which may be a redirected file
+    paths = [Path(out).resolve() for out in outputs if out]
+    if len(set(paths)) < len(paths):
+        raise InputError(f"{outputs[0]} is named for two outputs; give each its own file")
+    for path in paths:
+        if path.is_dir():
+            raise InputError(f"{path} is a folder; an output needs the name of a file")
+        for source in inputs:
+            if path.is_file() and source.exists() and _is_read(path, source, args):
+                raise InputError(f"{path} is an input of this command; write somewhere else")
+
+
+def _is_read(file: Path, source: Path, args: argparse.Namespace) -> bool:
+    if not source.is_dir():
+        return source.samefile(file)
+    suffixes = DATA_SUFFIXES if source == Path(args.data).expanduser() else MODEL_SUFFIXES
+    return file.is_relative_to(source.resolve()) and file.suffix.lower() in suffixes
