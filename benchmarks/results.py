@@ -118,10 +118,7 @@ def draw() -> None:
         for axis, name in zip(
             figure.subplots(1, 2), ["pheme5-natural", "rumoureval2019-true-false"], strict=True
         ):
-            found = summary(name)
-            thinned = {row["method"] for row in found["results"] if row["imbalance"]}
-            kept = [row for row in found["results"] if row["method"] in thinned]
-            plots.draw_imbalance(axis, found | {"results": kept})
+            plots.draw_imbalance(axis, summary(name))
             axis.set_title(TITLES[name])
     with figure_at(ROOT / "docs/replies.png", 7, 3.6) as figure:
         plots.draw_early(figure.subplots(), summary("pheme5-natural"), "replies")

@@ -13,11 +13,11 @@ Curves = dict[str, list[tuple[float, Record]]]  # for each line, x and the estim
 
 def save_all(summary: Record, folder: Path) -> None:
     if len(summary["splits"]) > 1:
-        with figure_at(folder / "imbalance.png", 8, 5) as figure:
+        with figure_at(folder / "imbalance.png", 9, 5) as figure:
             draw_imbalance(figure.subplots(), summary)
     for unit in UNITS:
         if any(unit in cut for row in summary["results"] for cut in row["early"]):
-            with figure_at(folder / f"{unit}.png", 8, 5) as figure:
+            with figure_at(folder / f"{unit}.png", 9, 5) as figure:
                 draw_early(figure.subplots(), summary, unit)
 
 
@@ -33,7 +33,8 @@ def draw_imbalance(axis: Any, summary: Record) -> None:
     curves: Curves = defaultdict(list)
     for row in summary["results"]:
         curves[row["method"]].append((places[row["imbalance"]], row["macro_f1"]))
-    _draw(axis, curves, "k, and training threads (flagged class : largest other)")
+    lines = {name: points for name, points in curves.items() if len(points) > 1}
+    _draw(axis, lines or curves, "k, and training threads (flagged class : largest other)")
     axis.set_xticks(list(places.values()), names)
 
 
@@ -60,4 +61,5 @@ def _draw(axis: Any, curves: Curves, across: str) -> None:
     axis.set(xlabel=across, ylabel="Macro-F1, with 95% intervals")
     axis.set_ylim(max(0, axis.get_ylim()[0]), min(1, axis.get_ylim()[1]))
     axis.grid(alpha=0.3)
+    axis.figure.set_figheight(max(axis.figure.get_figheight(), 1 + len(curves) / 4))  # the legend
     axis.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
