@@ -8,10 +8,10 @@ from pathlib import Path
 from types import ModuleType
 
 import pytest
-import results
 from fakes import ENCODER
 
 import fhgraph
+import results
 from fhgraph.datasets import exports
 from fhgraph.methods import METHODS
 from fhgraph.sheets import csv_line
