@@ -36,7 +36,10 @@ class Store:
         yield from repeat(None, len(keys) - answered)
 
     def put(self, items: Iterable[tuple[str, bytes]]) -> None:
-        rows = [(key, value, _checksum(key, value)) for key, value in items]
+        """A whole entry is never replaced: other rounding in one vector changes a seeded run."""
+        new = dict(items)
+        missing = [key for key, old in zip(new, self.get(list(new)), strict=True) if old is None]
+        rows = [(key, new[key], _checksum(key, new[key])) for key in missing]
         with self._connection() as db:
             db.executemany("INSERT OR REPLACE INTO store VALUES (?, ?, ?)", rows)
 

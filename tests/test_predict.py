@@ -106,6 +106,12 @@ def test_a_damaged_cache_gives_nothing_wrong_and_is_rebuilt(empty_cache, damage)
     assert list(store.get(list(ITEMS))) == list(ITEMS.values())
 
 
+def test_a_whole_entry_is_never_replaced(empty_cache):
+    for value in (b"first", b"second"):
+        Store("test").put([("a", value)])
+    assert list(Store("test").get(["a"])) == [b"first"]
+
+
 def test_a_cache_from_before_checksums_keeps_its_answers(empty_cache):
     store = Store("test")
     with closing(sqlite3.connect(store.path)) as db, db:
