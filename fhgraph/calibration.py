@@ -30,7 +30,7 @@ def platt(scores: np.ndarray, truth: np.ndarray) -> tuple[float, np.ndarray]:
 
 
 def choose_threshold(
-    probabilities: np.ndarray, truth: np.ndarray, positive: int, weights: np.ndarray | None = None
+    probabilities: np.ndarray, truth: np.ndarray, positive: int, weights: np.ndarray
 ) -> float:
     """The threshold with the best expected macro-F1 on held-out threads.
 
@@ -41,9 +41,7 @@ def choose_threshold(
     logs -= logs.mean(1, keepdims=True)
     scale, biases = platt(logs, truth)
     thresholds, order, flagged = _candidates(probabilities[:, positive])
-    chances = softmax(scale * logs + biases, 1)[order]  # [threads, classes]
-    if weights is not None:
-        chances = chances * weights
+    chances = softmax(scale * logs + biases, 1)[order] * weights  # [threads, classes]
 
     others = np.where(np.arange(logs.shape[1]) == positive, -np.inf, logs[order]).argmax(1)
     otherwise = np.eye(logs.shape[1])[others]  # each thread's class if it is not flagged

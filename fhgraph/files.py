@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 StrPath = str | os.PathLike[str]
+MODEL_SUFFIXES = (".json", ".safetensors", ".txt", ".model", ".bin")  # what a model is read from
 
 
 def cache_folder() -> Path:

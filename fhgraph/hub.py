@@ -6,16 +6,14 @@ from typing import Any
 import torch
 
 from fhgraph.errors import InputError, first_line
-from fhgraph.files import digest, file_digest
-
-_MODEL_FILES = {".json", ".txt", ".model", ".safetensors", ".bin"}
+from fhgraph.files import MODEL_SUFFIXES, digest, file_digest
 
 
 def find_revision(name: str) -> str:
     """What a name stands for today: the hub's commit, or a digest of the folder's files."""
     folder = Path(name)
     if (folder / "config.json").is_file():
-        files = sorted(file for file in folder.iterdir() if file.suffix in _MODEL_FILES)
+        files = sorted(file for file in folder.iterdir() if file.suffix in MODEL_SUFFIXES)
         return digest([(file.name, file_digest(file)) for file in files])
     from huggingface_hub import hf_hub_download
 

@@ -10,6 +10,7 @@ import torch
 from sklearn.svm import SVC
 from torch import Tensor, nn
 
+from fhgraph.contrast.heads import Sized
 from fhgraph.contrast.model import Model
 from fhgraph.contrast.training import Examples, History, merit
 from fhgraph.datasets.forest import standardiser
@@ -44,7 +45,7 @@ def copy_linear(fitted: Any, layer: nn.Linear) -> None:
         target.zero_()[-len(values) :] = torch.from_numpy(values)
 
 
-class KernelSVM(nn.Module):
+class KernelSVM(Sized):
     """RBF machines, one for each class against the rest, on standardised vectors."""
 
     centre: Tensor
@@ -54,9 +55,8 @@ class KernelSVM(nn.Module):
     bias: Tensor
 
     def __init__(self) -> None:
-        super().__init__()
-        for name in ("centre", "scale", "support", "weights", "bias"):
-            self.register_buffer(name, torch.empty(0))
+        names = ("centre", "scale", "support", "weights", "bias")
+        super().__init__(**dict.fromkeys(names, torch.float32))
 
     def forward(self, x: Tensor) -> Tensor:
         return self._kernel((x - self.centre) * self.scale) @ self.weights + self.bias

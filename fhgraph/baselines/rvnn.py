@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from fhgraph.baselines.graphs import take
 from fhgraph.contrast.model import Model
 from fhgraph.datasets.forest import Batch
+from fhgraph.gen import trees
 from fhgraph.hardware import to_device
 
 
@@ -27,7 +28,7 @@ class RvNN(Model):
 
     def forward(self, batch: Batch) -> Tensor:
         hidden, parents = self.settings.hidden, batch.parents
-        depths = _depths(parents)
+        depths = np.array(trees.depths(parents.tolist()))
         order, widths = np.argsort(depths, kind="stable"), np.bincount(depths)
         place = np.argsort(order) - (widths.cumsum() - widths)[depths]  # within a post's level
         inputs = self.from_post(take(self.embed(self.feature_dropout(batch.x)), order))
@@ -49,10 +50,3 @@ class RvNN(Model):
             0, thread[:, None].expand_as(leaves), leaves, "amax", include_self=False
         )
         return self.head(pooled)
-
-
-def _depths(parents: np.ndarray) -> np.ndarray:
-    depths: list[int] = []
-    for parent in parents.tolist():
-        depths.append(0 if parent < 0 else depths[parent] + 1)
-    return np.array(depths)

@@ -5,8 +5,7 @@ from pathlib import Path
 
 from fhgraph.datasets.loose import DATA_SUFFIXES
 from fhgraph.errors import InputError
-
-MODEL_SUFFIXES = (".json", ".safetensors", ".txt", ".model", ".bin")
+from fhgraph.files import MODEL_SUFFIXES
 
 
 def check_outputs(args: argparse.Namespace, *outputs: str | None) -> None:

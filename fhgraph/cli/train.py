@@ -35,7 +35,6 @@ def run(args: argparse.Namespace) -> None:
         if not all(thread.synthetic for thread in threads):
             raise InputError(f"{file} holds threads not marked as synthetic; put those in DATA")
         synthetic += threads
-    synthetic.sort(key=lambda thread: thread.id)  # their order in a file is that of the answers
     split = common.load_split(args)
     train = list({thread.id: thread for thread in [*synthetic, *split.train]}.values())
     refuse_leaks(train, [*split.validation, *split.test])

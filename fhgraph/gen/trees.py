@@ -13,10 +13,10 @@ def children(tree: Tree) -> list[list[int]]:
 
 
 def depths(tree: Tree) -> list[int]:
-    result = [0]
-    for parent in tree[1:]:
-        result.append(result[parent] + 1)
-    return result
+    found: list[int] = []
+    for parent in tree:
+        found.append(0 if parent < 0 else found[parent] + 1)
+    return found
 
 
 def subtrees(tree: Tree) -> tuple[list[int], list[int]]:
