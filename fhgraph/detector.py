@@ -10,10 +10,10 @@ import numpy as np
 import torch
 
 from fhgraph import curves, metrics, model_folder, predictions, report
+from fhgraph.backends import check_backend
 from fhgraph.baselines import network_class
 from fhgraph.contrast.model import Model
 from fhgraph.contrast.settings import Settings
-from fhgraph.contrast.sparse import check_backend
 from fhgraph.contrast.training import Examples, History, score
 from fhgraph.datasets.forest import Forest, standardiser
 from fhgraph.decision import Decision
@@ -56,7 +56,8 @@ class Detector:
             raise InputError(f"unknown method {method!r}; choose from {', '.join(METHODS)}")
         self.method, self.seed, self._asked_positive = method, seed, positive
         self.settings: Settings = replace(METHODS[method], **settings)
-        self.device, self.backend = pick_device(device), check_backend(backend)
+        self.device, self.backend = pick_device(device), backend
+        check_backend(backend, self.device.type, method)
         self._pinned: dict[str, str] = {}  # a loaded model's encoder revision and prefix
         self._state: Fitted | None = None
         self._has_noted_limit = False

@@ -61,7 +61,7 @@ def test_gcn_outputs_and_gradients_match_gcnconv(forest):
         + [global_mean_pool(peer.whole(x, edge_index(e)), owner) for e in edges]
     )
     batch.x.requires_grad_()
-    found = torch.cat(ours.represent(batch, edges)[1:])
+    found = torch.cat(ours.represent(*ours.prepare(batch, edges))[1:])
     assert_close(found, expected)
     direction = torch.randn_like(found)
     found.backward(direction)
@@ -88,7 +88,7 @@ def test_pair_loss_by_hand():
     # View 1 gives its own pair probability 3/4 and the other 1/4; view 2 cannot tell them apart.
     own, other = torch.tensor([[log(3)], [0.0]]), torch.tensor([[-log(3)], [0.0]])
     expected = 0.8 * -2 * log(3 / 4) + 0.2 * -2 * log(1 / 2)
-    assert pair_loss((own, other), alpha=0.8).item() == pytest.approx(expected)
+    assert pair_loss(torch.stack([own, other], 1), alpha=0.8).item() == pytest.approx(expected)
 
 
 def test_graph_graph_loss_by_hand():
@@ -96,7 +96,7 @@ def test_graph_graph_loss_by_hand():
     # Cosines with: the own second view, the other's second view, the other's first.
     first = -log(exp(0.6 / 0.5) / (exp(0.6 / 0.5) + exp(0) + exp(0)))
     second = -log(exp(1 / 0.5) / (exp(1 / 0.5) + exp(0.8 / 0.5) + exp(0)))
-    assert graph_graph_loss(plain, dropped, 0.5).item() == pytest.approx((first + second) / 2)
+    assert graph_graph_loss(torch.stack([plain, dropped]), 0.5).item() == pytest.approx((first + second) / 2)
 
 
 def test_joint_loss_by_hand():

@@ -6,6 +6,7 @@ dropped independently; dropout stays on after the first epoch.
 """
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -69,6 +70,6 @@ class BiGCN(Model):
         return [{"params": rest}, {"params": slow, "lr": self.settings.learning_rate / 5}]
 
     def _run(self, batch: Batch, down: np.ndarray, up: np.ndarray) -> tuple[Tensor, Tensor]:
-        self.feature_dropout(batch.x)
+        batch = replace(batch, x=self.feature_dropout(batch.x))
         (top, top_loss), (bottom, bottom_loss) = self.down(batch, down), self.up(batch, up)
         return self.head(torch.cat([bottom, top], 1)), top_loss + bottom_loss

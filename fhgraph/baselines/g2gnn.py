@@ -7,6 +7,7 @@ the whole graph, so it is repeatable. The validation part is not oversampled. Th
 follows its MLP. Paths are counted among a thread's first 256 posts.
 """
 
+from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
@@ -58,7 +59,7 @@ class G2GNN(Model):
     def loss(
         self, batch: Batch, labels: Tensor, class_weights: Tensor | None, rng: np.random.Generator
     ) -> Tensor:
-        self.feature_dropout(batch.x)
+        batch = replace(batch, x=self.feature_dropout(batch.x))
         edges, neighbours = downward(batch.parents), self._neighbours(batch)
         copies = [thinned(edges, self.settings.edge_drop, rng) for _ in range(2)]
         logits = torch.stack([self._classify(self._encode(batch, e), neighbours) for e in copies])

@@ -63,7 +63,7 @@ class GACL(Model):
 
     def _graph(self, batch: Batch, x: Tensor, edges: np.ndarray) -> Tensor:
         matrix = adjacency(edges, len(x), self.backend)
-        posts = self.gcn(x @ self.gcn.first.weight.T, (matrix, matrix))
+        posts = self.gcn(x, (matrix, matrix))
         return pooling(batch.sizes, self.backend) @ posts
 
     def _changed(

@@ -15,6 +15,5 @@ class PlainGCN(Model):
 
     def forward(self, batch: Batch) -> Tensor:
         matrix = adjacency(both_ways(downward(batch.parents)), len(batch.x), self.backend)
-        projected = self.feature_dropout(batch.x) @ self.gcn.first.weight.T
-        posts = self.gcn(projected, (matrix, matrix))
+        posts = self.gcn(self.feature_dropout(batch.x), (matrix, matrix))
         return self.head(pooling(batch.sizes, self.backend) @ posts)

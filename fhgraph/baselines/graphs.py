@@ -5,7 +5,6 @@ import torch
 from torch import Tensor, nn
 
 from fhgraph.contrast.sparse import Sparse
-from fhgraph.contrast.views import gcn_weights
 from fhgraph.datasets.forest import Batch
 from fhgraph.hardware import to_device
 
@@ -27,8 +26,8 @@ def thinned(edges: np.ndarray, share: float, rng: np.random.Generator) -> np.nda
 def adjacency(edges: np.ndarray, nodes: int, backend: str, *, normalised: bool = True) -> Sparse:
     """With self-loops: a GCN's matrix or, not normalised, the plain sum that a GIN takes."""
     columns, rows = (np.concatenate([ends, np.arange(nodes)]) for ends in edges)
-    weights = gcn_weights(rows, columns) if normalised else np.ones(len(rows))
-    return Sparse.from_entries(rows, columns, weights, (nodes, nodes), backend)
+    scale = np.bincount(rows).astype(np.float32) ** (-0.5 if normalised else 0)  # by in-degree
+    return Sparse(rows, columns, scale[rows] * scale[columns], (nodes, nodes), backend)
 
 
 def pooling(sizes: np.ndarray, backend: str, *, mean: bool = True) -> Sparse:
@@ -36,7 +35,7 @@ def pooling(sizes: np.ndarray, backend: str, *, mean: bool = True) -> Sparse:
     graph = np.repeat(np.arange(len(sizes)), sizes)
     weights = 1 / sizes[graph] if mean else np.ones(len(graph))
     shape = (len(sizes), len(graph))
-    return Sparse.from_entries(graph, np.arange(len(graph)), weights, shape, backend)
+    return Sparse(graph, np.arange(len(graph)), weights, shape, backend)
 
 
 def take(x: Tensor, rows: np.ndarray) -> Tensor:

@@ -7,11 +7,13 @@ does not cost its size squared.
 """
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import torch
 import torch.nn.functional as F
+from scipy.sparse import csr_array
 from torch import Tensor, nn
 
 from fhgraph.baselines.classical import Classical, KernelSVM
@@ -30,14 +32,15 @@ class Autoencoder(nn.Module):
 
     def forward(self, x: Tensor, sums: Sparse) -> tuple[Tensor, ...]:
         """Each post's mean and log deviation: [posts, hidden]."""
-        means = Sparse(sums.matrix / sums.matrix.sum(1)[:, None], sums.backend)
+        means = replace(sums, weights=1 / np.bincount(sums.rows)[sums.rows])
         return self.gaussian.over(means, self.shared.over(means, x).relu()).chunk(2, 1)
 
     def loss(self, mean: Tensor, log_deviation: Tensor, sums: Sparse) -> Tensor:
         z, errors = mean + log_deviation.exp() * torch.randn_like(mean), []
+        matrix = csr_array((sums.weights, (sums.rows, sums.columns)), sums.shape)
         for start in range(0, len(z), _BLOCK):
             block = slice(start, start + _BLOCK)
-            links = z.new_tensor(sums.matrix[block, block].toarray())
+            links = z.new_tensor(matrix[block, block].toarray())
             share = links.mean().clamp(max=0.5)
             weights = links / (2 * share) + (1 - links) / (2 - 2 * share)
             errors.append(F.binary_cross_entropy_with_logits(z[block] @ z[block].T, links, weights))

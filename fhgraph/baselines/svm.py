@@ -37,8 +37,9 @@ class WordSVM(Classical):
         self.register_buffer("rarity", torch.ones(width))
 
     def forward(self, batch: Batch) -> Tensor:
-        bags = self._weighted(_bags(take(batch.x, batch.sources)))
-        return Sparse(bags.astype("float32"), self.backend) @ self.head.weight.T + self.head.bias
+        bags = self._weighted(_bags(take(batch.x, batch.sources))).tocoo()
+        matrix = Sparse(bags.row, bags.col, bags.data, bags.shape, self.backend)
+        return matrix @ self.head.weight.T + self.head.bias
 
     def solver(self, train: Examples, seed: int) -> Callable[[float], None]:
         bags, labels = _bags(train.forest.sources()), train.labels.cpu().numpy()

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from fhgraph.baselines.graphs import take
 from fhgraph.contrast.model import Model
 from fhgraph.contrast.network import ContrastOnly
-from fhgraph.contrast.training import Examples, History, Trainer
+from fhgraph.contrast.training import Examples, History
 from fhgraph.datasets.forest import Batch
 
 
@@ -26,7 +26,7 @@ class TwoStage(Model):
         return self.head(text)
 
     def fit(self, train: Examples, validation: Examples, seed: int) -> History:
-        trainer = Trainer(self.contrasted, train, seed)
+        trainer = self.contrasted.trainer(train, seed)
         for _ in range(self.settings.pretraining):
             trainer.epoch()
         self.contrasted.zero_grad()

@@ -4,6 +4,7 @@ import argparse
 from collections.abc import Sequence
 
 import fhgraph
+from fhgraph.backends import BACKENDS
 from fhgraph.cli import common, printing
 from fhgraph.errors import InputError
 from fhgraph.labels import count_labels
@@ -24,7 +25,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     add("--max-replies", type=int, metavar="N", help="read only each thread's first N replies")
     add("--epochs", type=int, metavar="N", help="the most epochs to train for")
     add("--batch-size", type=int, metavar="N")
-    add("--backend", choices=("torch", "scatter"), default="torch", help="of message passing")
+    add("--backend", choices=BACKENDS, default="torch", help="captured and compiled are for CUDA")
     return parser.run(run, argv)
 
 

@@ -17,7 +17,7 @@ from fhgraph.contrast.heads import KernelHead, LinearHead, Neighbourhood, Sized
 from fhgraph.contrast.model import Inspection, Model
 from fhgraph.contrast.network import ContrastOnly
 from fhgraph.contrast.sparse import Sparse
-from fhgraph.contrast.training import Examples, History, Trainer
+from fhgraph.contrast.training import Examples, History
 from fhgraph.datasets.forest import Batch, standardiser
 from fhgraph.hardware import to_device
 from fhgraph.metrics import mean_average_precision
@@ -52,7 +52,7 @@ class Blend(Model):
     def fit(self, train: Examples, validation: Examples, seed: int) -> History:
         """Nothing here is chosen on `validation`: leaving out training threads tells more."""
         epochs, seconds = self.settings.epochs if self.settings.contrast else 0, []
-        trainer = Trainer(self.contrasted, train, seed)
+        trainer = self.contrasted.trainer(train, seed)
         for _ in progress("Contrasting", range(epochs), unit=" epochs"):
             start = time.perf_counter()
             trainer.epoch()
@@ -102,9 +102,11 @@ class Blend(Model):
         posts, thread = np.flatnonzero(batch.parents >= 0), batch.thread_of
         shares = 1 / (batch.sizes[thread[posts]] - 1 + _QUIET)
         shape = (len(batch.sizes), len(thread))
-        replies = Sparse.from_entries(thread[posts], posts, shares, shape, self.backend) @ batch.x
+        replies = Sparse(thread[posts], posts, shares, shape, self.backend) @ batch.x
         story = batch.x[to_device(batch.sources, batch.x.device)] + replies
-        text, propagation, _ = self.contrasted.represent(batch, [batch.parents])
+        text, propagation = self.contrasted.around_source(
+            *self.contrasted.prepare(batch, [batch.parents])
+        )
         used = bool(self.settings.contrast)
         return [story, batch.wording, replies, text * used, propagation[0] * used]
 

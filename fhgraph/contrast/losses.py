@@ -5,30 +5,31 @@ import torch.nn.functional as F
 from torch import Tensor
 
 
-def pair_loss(scores: tuple[Tensor, Tensor], alpha: float) -> Tensor:
-    """Node-node (10, 11) or node-graph (15, 16), from scores [2 views, threads].
+def pair_loss(scores: Tensor, alpha: float) -> Tensor:
+    """Node-node (10, 11) or node-graph (15, 16), from scores [2 views, 2 pairs, threads].
 
     Binary cross-entropy, with a thread's own pair positive and its pair with another negative.
     """
-    own, other = scores
-    by_view = (F.softplus(-own) + F.softplus(other)).mean(1)
-    return alpha * by_view[0] + (1 - alpha) * by_view[1]
+    own, other = scores.unbind(1)
+    plain, dropped = (F.softplus(-own) + F.softplus(other)).mean(1).unbind()
+    return dropped.lerp(plain, alpha)
 
 
-def graph_graph_loss(plain: Tensor, dropped: Tensor, temperature: float) -> Tensor:
-    """A thread's two views [threads, hidden] against both views of every other thread (17).
+def graph_graph_loss(graphs: Tensor, temperature: float) -> Tensor:
+    """A thread's two views [2, threads, hidden] against both views of every other thread (17).
 
     As printed, the loss has no lower bound. So the vectors have unit length, there is a
     temperature, and the positive pair stands in the denominator too.
     """
-    plain, dropped = F.normalize(plain), F.normalize(dropped)
-    threads = torch.arange(len(plain), device=plain.device)
-    others = (plain @ plain.T).masked_fill(threads[:, None] == threads, -torch.inf)
-    return F.cross_entropy(torch.cat([plain @ dropped.T, others], 1) / temperature, threads)
+    threads, units = graphs.shape[1], F.normalize(graphs.flatten(0, 1))
+    logits = units[:threads] @ units.T / temperature  # [threads, 2 * threads]
+    number = torch.arange(2 * threads, device=units.device)
+    is_itself = number[:threads, None] == number
+    return F.cross_entropy(logits.masked_fill(is_itself, -torch.inf), number[threads:])
 
 
 def joint_loss(
     node_node: Tensor, node_graph: Tensor, graph_graph: Tensor, beta: float, gamma: float
 ) -> Tensor:
     """Equation 18."""
-    return beta * node_node + (1 - beta) * node_graph + gamma * graph_graph
+    return node_graph.lerp(node_node, beta) + gamma * graph_graph

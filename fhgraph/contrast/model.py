@@ -81,7 +81,10 @@ class Model(nn.Module):
         return F.cross_entropy(self(batch), labels, class_weights)
 
     def fit(self, train: Examples, validation: Examples, seed: int) -> History:
-        return Trainer(self, train, seed).fit(validation)
+        return self.trainer(train, seed).fit(validation)
+
+    def trainer(self, train: Examples, seed: int) -> Trainer:
+        return Trainer(self, train, seed)
 
     def parameter_groups(self) -> Iterable[Any]:
         return self.parameters()

@@ -5,12 +5,19 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from fhgraph.backends import CAPTURING
+from fhgraph.contrast.captured import CapturedTrainer
 from fhgraph.contrast.layers import GCN, Bilinear, Dropout
 from fhgraph.contrast.losses import graph_graph_loss, joint_loss, pair_loss
 from fhgraph.contrast.model import Model
-from fhgraph.contrast.views import drop_edges, make_views
+from fhgraph.contrast.sparse import Matrix
+from fhgraph.contrast.training import Examples, Trainer
+from fhgraph.contrast.views import Views, drop_edges, lay_out, make_views, rounded_up, trimmed
 from fhgraph.datasets.forest import Batch
-from fhgraph.hardware import to_device
+from fhgraph.hardware import fast_precision
+
+# oneDNN writes a bfloat16 kernel for each new shape, so rows come in multiples of this.
+_ROWS = 128
 
 
 class Network(Model):
@@ -31,26 +38,48 @@ class Network(Model):
 
     def forward(self, batch: Batch) -> Tensor:
         """Class logits: [threads, classes]."""
-        return self.classify(*self.represent(batch, [batch.parents]))
+        return self.classify(*self.represent(*self.prepare(batch, [batch.parents])))
 
-    def represent(self, batch: Batch, edges: list[np.ndarray]) -> tuple[Tensor, Tensor, Tensor]:
+    def prepare(self, batch: Batch, edges: list[np.ndarray]) -> tuple[Tensor, Views[Matrix]]:
+        """The features and the views. A CPU with fast bfloat16 trains the GCNs in that."""
+        x, step = batch.x, 1
+        if self.training and x.device.type == "cpu" and fast_precision(x.device) == "bfloat16":
+            step = _ROWS
+            x = F.pad(x.bfloat16(), (0, 0, 0, rounded_up(len(x), step) - len(x)))
+        views = make_views(lay_out(batch, edges, len(x)), len(batch.sizes))
+        return x, trimmed(views, self.backend, x.device, step)
+
+    def represent(self, x: Tensor, views: Views[Matrix]) -> tuple[Tensor, Tensor, Tensor]:
         """The source's text [B, H]; and in each view the propagation and the graph [V, B, H]."""
-        views, shape = make_views(batch, edges, self.backend), (len(edges), len(batch.sizes), -1)
-        x = self.feature_dropout(batch.x)
-        text = self.text(x[to_device(batch.sources, batch.x.device)])  # (7)
-        replies = F.linear(x, self.propagation.first.weight)
-        posts = F.linear(x, self.whole.first.weight)
+        x = self.feature_dropout(x)
+        text, propagation = self.around_source(x, views)
+        graph = views.mean @ self.whole(x, views.whole)  # (12, 13)
+        return text, propagation, graph.float().view_as(propagation)
+
+    def around_source(self, x: Tensor, views: Views[Matrix]) -> tuple[Tensor, Tensor]:
+        text = self.text(x.index_select(0, views.sources).float())  # (7)
+        replies = x if views.near is None else x.index_select(0, views.near)
         propagation = self.propagation(replies, views.propagation)  # (8)
-        graph = views.mean @ self.whole(posts, views.whole)  # (12, 13)
-        return text, propagation.view(shape), graph.view(shape)
+        return text, propagation.float().view(-1, *text.shape)
 
     def classify(self, text: Tensor, propagation: Tensor, graph: Tensor) -> Tensor:
         return self.head(torch.cat([text, propagation[0], graph[0]], 1))  # (19)
 
+    def trainer(self, train: Examples, seed: int) -> Trainer:
+        if self.backend in CAPTURING:
+            return CapturedTrainer(self, train, seed)
+        return super().trainer(train, seed)
+
     def loss(
         self, batch: Batch, labels: Tensor, class_weights: Tensor | None, rng: np.random.Generator
     ) -> Tensor:
-        parts = self.represent(batch, self.two_views(batch, rng))
+        x, views = self.prepare(batch, self.two_views(batch, rng))
+        return self.objective(x, views, labels, class_weights)
+
+    def objective(
+        self, x: Tensor, views: Views[Matrix], labels: Tensor, class_weights: Tensor | None
+    ) -> Tensor:
+        parts = self.represent(x, views)
         supervised = F.cross_entropy(self.classify(*parts), labels, class_weights)
         return supervised + self.settings.contrast * self.contrast(*parts)
 
@@ -62,7 +91,7 @@ class Network(Model):
         return joint_loss(
             pair_loss(self.node_node(text, propagation), s.alpha),
             pair_loss(self.node_graph(self.to_graph_space(text), graph), s.alpha),
-            graph_graph_loss(graph[0], graph[1], s.temperature),
+            graph_graph_loss(graph, s.temperature),
             s.beta,
             s.gamma,
         )
@@ -71,7 +100,7 @@ class Network(Model):
 class ContrastOnly(Network):
     """Trains the three representations without reading a label."""
 
-    def loss(
-        self, batch: Batch, labels: Tensor, class_weights: Tensor | None, rng: np.random.Generator
+    def objective(
+        self, x: Tensor, views: Views[Matrix], labels: Tensor, class_weights: Tensor | None
     ) -> Tensor:
-        return self.contrast(*self.represent(batch, self.two_views(batch, rng)))
+        return self.contrast(*self.represent(x, views))

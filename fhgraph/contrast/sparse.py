@@ -1,43 +1,66 @@
 """Message passing as the product of a sparse matrix and the nodes' features."""
 
+from dataclasses import dataclass
 from functools import cached_property
-from importlib.util import find_spec
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-import scipy.sparse
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from fhgraph.errors import InputError
 from fhgraph.hardware import to_device
 
 
+class Entries(NamedTuple):
+    """A matrix whose entries lie on the device, in any order. Nothing about it needs the host."""
+
+    rows: Tensor
+    columns: Tensor
+    weights: Tensor
+    shape: tuple[int, int]
+
+    def __matmul__(self, x: Tensor) -> Tensor:
+        messages = x.index_select(0, self.columns) * self.weights[:, None]
+        return x.new_zeros(self.shape[0], x.shape[1]).index_add_(0, self.rows, messages)
+
+    def on_host(self, backend: str = "torch", *, symmetric: bool = False) -> "Sparse":
+        """Without its zeros."""
+        rows, columns, weights = self.rows.numpy(), self.columns.numpy(), self.weights.numpy()
+        kept = np.flatnonzero(weights != 0)
+        return Sparse(rows[kept], columns[kept], weights[kept], self.shape, backend, symmetric)
+
+
+@dataclass
 class Sparse:
-    """A constant matrix, held as CSR. `matrix @ x` is differentiable in `x`."""
+    """A matrix made on the host, and multiplied as CSR. `matrix @ x` is differentiable in `x`."""
 
-    def __init__(self, matrix: Any, backend: str = "torch") -> None:
-        self.matrix, self.backend = matrix.tocsr(), backend
-
-    @classmethod
-    def from_entries(
-        cls,
-        rows: np.ndarray,
-        columns: np.ndarray,
-        weights: np.ndarray,
-        shape: tuple[int, int],
-        backend: str = "torch",
-    ) -> "Sparse":
-        entries = (weights.astype(np.float32, copy=False), (rows, columns))
-        return cls(scipy.sparse.coo_array(entries, shape), backend)
+    rows: np.ndarray
+    columns: np.ndarray
+    weights: np.ndarray
+    shape: tuple[int, int]
+    backend: str = "torch"
+    symmetric: bool = False
 
     @cached_property
+    def csr(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Where each row starts, and the columns and weights by row."""
+        # NumPy sorts 16-bit keys by radix, which is several times quicker than SciPy's conversion.
+        order = self.rows.astype(np.min_scalar_type(self.shape[0])).argsort(kind="stable")
+        offsets = np.bincount(self.rows + 1, minlength=self.shape[0] + 1).cumsum()
+        return offsets, self.columns[order].astype(np.int64, copy=False), self.weights[order]
+
+    @property
     def transposed(self) -> "Sparse":
-        return Sparse(self.matrix.T, self.backend)
+        if self.symmetric:
+            return self
+        return Sparse(self.columns, self.rows, self.weights, self.shape[::-1], self.backend)
 
     def __matmul__(self, x: Tensor) -> Tensor:
         return _Product.apply(self, x)
+
+
+Matrix = Entries | Sparse
 
 
 class _Product(torch.autograd.Function):
@@ -55,24 +78,12 @@ class _Product(torch.autograd.Function):
 
 def aggregate(sparse: Sparse, x: Tensor) -> Tensor:
     """Each row's weighted sum of its neighbours: [columns, width] -> [rows, width]."""
-    matrix, x = sparse.matrix, x.detach().contiguous()
-    offsets, columns, weights = (
-        to_device(array, x.device) for array in (matrix.indptr, matrix.indices, matrix.data)
-    )
+    offsets, columns, weights = (to_device(array, x.device) for array in sparse.csr)
+    x, weights = x.detach().contiguous(), weights.to(x.dtype)
     if sparse.backend == "scatter":
         from torch_scatter import segment_sum_csr
 
-        return segment_sum_csr(x[columns] * weights[:, None], offsets.long())
+        return segment_sum_csr(x[columns] * weights[:, None], offsets)
     return F.embedding_bag(
         columns, x, offsets, mode="sum", per_sample_weights=weights, include_last_offset=True
     )
-
-
-def check_backend(backend: str) -> str:
-    if backend not in ("torch", "scatter"):
-        raise InputError(f"unknown back end {backend!r}; use torch or scatter")
-    if backend == "scatter" and not find_spec("torch_scatter"):
-        raise InputError(
-            "the scatter back end needs: pip install --no-build-isolation torch-scatter"
-        )
-    return backend

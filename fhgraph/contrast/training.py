@@ -11,7 +11,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from fhgraph.datasets.forest import Forest, shuffled_batches
+from fhgraph.datasets.forest import Batch, Forest, shuffled_batches
 from fhgraph.errors import InputError
 from fhgraph.hardware import to_device
 from fhgraph.metrics import mean_average_precision
@@ -55,16 +55,19 @@ class Trainer:
         forest, labels, _ = self.examples
         for drawn in shuffled_batches(len(self.pool), self.settings.batch_size, self.rng):
             threads = self.pool[drawn]
-            self.optimizer.zero_grad()
-            batch_labels = labels[to_device(threads, labels.device)]
-            loss = self.network.loss(
-                forest.batch(threads), batch_labels, self.class_weights, self.rng
-            )
-            loss.backward()
-            self.optimizer.step()
+            loss = self.step(forest.batch(threads), labels[to_device(threads, labels.device)])
         if not np.isfinite(last := loss.item()):  # the only wait for the device
             raise InputError("training diverged; lower the learning rate")
         return last
+
+    def step(self, batch: Batch, labels: Tensor) -> Tensor:
+        return self.descend(self.network.loss(batch, labels, self.class_weights, self.rng))
+
+    def descend(self, loss: Tensor) -> Tensor:
+        self.optimizer.zero_grad()
+        loss.backward()
+        self.optimizer.step()
+        return loss.detach()
 
     def fit(self, validation: Examples) -> History:
         """Train until validation stops improving, and leave the best weights in the network."""

@@ -5,21 +5,28 @@ of view `v` is row `v * N + i`.
 """
 
 from collections.abc import Sequence
-from functools import partial
-from typing import NamedTuple
+from dataclasses import replace
+from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
+import torch
+from torch import Tensor
 
-from fhgraph.contrast.sparse import Sparse
+from fhgraph.contrast.sparse import Entries, Matrix, Sparse
 from fhgraph.datasets.forest import Batch
+from fhgraph.hardware import to_device
+
+M = TypeVar("M", bound=Matrix, covariant=True)
 
 
-class Views(NamedTuple):
-    """With V views, N posts and B threads. K counts the sources and their direct replies."""
+class Views(NamedTuple, Generic[M]):
+    """With V views, N posts and B threads."""
 
-    whole: tuple[Sparse, Sparse]  # the GCN over all posts: [VN, N] and [VN, VN]
-    propagation: tuple[Sparse, Sparse]  # the GCN that ends at the masked source: [K, N], [VB, K]
-    mean: Sparse  # [VB, VN]
+    whole: tuple[M, M]  # the GCN over all posts: [VN, N] and [VN, VN]
+    propagation: tuple[M, M]  # the GCN that ends at the masked source: [VN, N] and [VB, VN]
+    mean: M  # [VB, VN]
+    sources: Tensor  # [B]
+    near: Tensor | None = None  # once trimmed: the only posts that `propagation` reads
 
 
 def drop_edges(batch: Batch, share: float, rng: np.random.Generator) -> np.ndarray:
@@ -27,43 +34,74 @@ def drop_edges(batch: Batch, share: float, rng: np.random.Generator) -> np.ndarr
     return np.where(rng.random(len(batch.parents)) < share, -1, batch.parents)
 
 
-def make_views(batch: Batch, edges: Sequence[np.ndarray], backend: str = "torch") -> Views:
-    """`edges` holds each view's parents; the first is usually `batch.parents` itself."""
-    sparse = partial(Sparse.from_entries, backend=backend)
-    posts, nodes = len(batch.parents), len(edges) * len(batch.parents)
-    parents = np.concatenate([np.where(p < 0, -1, p + v * posts) for v, p in enumerate(edges)])
-    rows, columns, weights = normalised_adjacency(parents)
-    whole = (
-        sparse(rows, columns % posts, weights, (nodes, posts)),
-        sparse(rows, columns, weights, (nodes, nodes)),
+def lay_out(batch: Batch, edges: Sequence[np.ndarray], posts: int) -> Tensor:
+    """[V + 1, posts]: each view's parents, then each post's thread's size. Padding has -1 in all.
+
+    The first view must be `batch.parents` itself.
+    """
+    layout = np.full((len(edges) + 1, posts), -1, np.int32)
+    layout[:, : len(batch.parents)] = [*edges, np.repeat(batch.sizes, batch.sizes)]
+    return torch.from_numpy(layout)
+
+
+def make_views(layout: Tensor, threads: int) -> Views[Entries]:
+    """No shape here depends on the values, so a CUDA graph can replay it. Spare entries are 0."""
+    parents, sizes = layout[:-1].long(), layout[-1]
+    (views, posts), nodes = parents.shape, parents.numel()
+    view = torch.arange(views, device=layout.device)[:, None]
+    parents = torch.where(parents < 0, parents, parents + view * posts).flatten()
+    square = rows, columns, weights, _ = normalised_adjacency(parents)
+    shared = square._replace(columns=columns % posts, shape=(nodes, posts))
+
+    is_source = (layout[0] < 0) & (sizes > 0)
+    thread = is_source.cumsum(0) - 1
+    sources = torch.searchsorted(thread, torch.arange(threads, device=layout.device))
+    thread, is_source = (thread + view * threads).flatten(), is_source.repeat(views)
+    # Leaving out its column masks the source.
+    masked = shared._replace(weights=weights * ~is_source.index_select(0, columns))
+    pooled = (views * threads, nodes)
+    to_source = Entries(
+        thread.index_select(0, rows), columns, weights * is_source.index_select(0, rows), pooled
     )
-
-    # Only the source's row of this GCN is used, and that needs the hidden rows next to it alone.
-    is_source = np.tile(batch.parents < 0, len(edges))
-    is_near = is_source | (is_source[parents] & (parents >= 0))
-    thread, near = is_source.cumsum() - 1, is_near.cumsum() - 1
-    threads, nears = thread[-1] + 1, near[-1] + 1
-    inner = is_near[rows] & ~is_source[columns]  # leaving out its column masks the source
-    outer = is_source[rows]
-    propagation = (
-        sparse(near[rows[inner]], columns[inner] % posts, weights[inner], (nears, posts)),
-        sparse(thread[rows[outer]], near[columns[outer]], weights[outer], (threads, nears)),
-    )
-
-    shares = 1 / np.tile(batch.sizes, len(edges))[thread]
-    return Views(whole, propagation, sparse(thread, np.arange(nodes), shares, (threads, nodes)))
+    shares = sizes.reciprocal().clamp(min=0).repeat(views)
+    mean = Entries(thread, torch.arange(nodes, device=layout.device), shares, pooled)
+    return Views((shared, square), (masked, to_source), mean, sources)
 
 
-def normalised_adjacency(parents: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The rows, columns and values of D^-1/2 (A + I) D^-1/2, for undirected reply edges."""
-    nodes, children = np.arange(len(parents)), np.flatnonzero(parents >= 0)
-    # Parents come before their children, so this order leaves each row's columns sorted.
-    rows = np.concatenate([children, nodes, parents[children]])
-    columns = np.concatenate([parents[children], nodes, children])
-    return rows, columns, gcn_weights(rows, columns)
+def trimmed(views: Views[Entries], backend: str, device: torch.device, step: int) -> Views[Sparse]:
+    """The same products with less work: only posts within two replies can reach a source.
+
+    Their number is rounded up to a multiple of `step`.
+    """
+    inner, outer = (matrix.on_host(backend) for matrix in views.propagation)
+    hidden, place = _renumbered(outer.columns, outer.shape[1])
+    kept = np.flatnonzero(place[inner.rows] >= 0)
+    rows, columns = place[inner.rows[kept]], inner.columns[kept]
+    outer = replace(outer, columns=place[outer.columns], shape=(outer.shape[0], len(hidden)))
+    near, place = _renumbered(columns, inner.shape[1])
+    near = np.resize(near, rounded_up(len(near), step))
+    inner = Sparse(rows, place[columns], inner.weights[kept], (len(hidden), len(near)), backend)
+    whole = views.whole[0].on_host(backend), views.whole[1].on_host(backend, symmetric=True)
+    sources, near_posts = to_device(views.sources.numpy(), device), to_device(near, device)
+    return Views(whole, (inner, outer), views.mean.on_host(backend), sources, near_posts)
 
 
-def gcn_weights(rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-    """Each message's weight: one over the root of its two ends' in-degrees, self-loops included."""
-    scale = np.bincount(rows).astype(np.float32) ** -0.5
-    return scale[rows] * scale[columns]
+def rounded_up(count: int, step: int) -> int:
+    return max(1, -(-count // step)) * step
+
+
+def _renumbered(numbers: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Those below `count` that occur, and each one's place among them, or -1."""
+    occurring, place = np.flatnonzero(np.bincount(numbers, minlength=count)), np.full(count, -1)
+    place[occurring] = np.arange(len(occurring))
+    return occurring, place
+
+
+def normalised_adjacency(parents: Tensor) -> Entries:
+    """D^-1/2 (A + I) D^-1/2, for undirected reply edges."""
+    nodes, is_linked = torch.arange(len(parents), device=parents.device), parents >= 0
+    above, links = parents.where(is_linked, nodes), is_linked.float()
+    scale = (links + 1).index_add_(0, above, links).rsqrt_()
+    links = links * scale * scale.index_select(0, above)
+    rows, columns = torch.cat([nodes, nodes, above]), torch.cat([above, nodes, nodes])
+    return Entries(rows, columns, torch.cat([links, scale * scale, links]), (len(nodes),) * 2)

@@ -51,8 +51,8 @@ class TreeVAE(nn.Module):
 
     def encode(self, batch: Batch) -> tuple[Tensor, Tensor]:
         """The mean and log deviation of each tree's latent: [trees, LATENT] each."""
-        nodes, trees = len(batch.parents), len(batch.sizes)
-        adjacency = Sparse.from_entries(*normalised_adjacency(batch.parents), (nodes, nodes))
+        trees = len(batch.sizes)
+        adjacency = normalised_adjacency(torch.from_numpy(batch.parents)).on_host(symmetric=True)
         hidden = self.embed(batch.x[:, :_NODE_WIDTH])
         for layer in self.layers:
             hidden = hidden + layer(adjacency @ hidden)
@@ -99,5 +99,4 @@ class TreeVAE(nn.Module):
 def _total(batch: Batch) -> Sparse:
     """Sums each tree's nodes: [trees, nodes]."""
     nodes, trees = len(batch.parents), len(batch.sizes)
-    owner = np.repeat(np.arange(trees), batch.sizes)
-    return Sparse.from_entries(owner, np.arange(nodes), np.ones(nodes), (trees, nodes))
+    return Sparse(batch.thread_of, np.arange(nodes), np.ones(nodes), (trees, nodes))
