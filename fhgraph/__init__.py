@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from fhgraph.cluster import distributed
 from fhgraph.datasets import load, read
 from fhgraph.datasets.jsonl import save
 from fhgraph.errors import InputError
@@ -25,6 +26,7 @@ __all__ = [
     "Thread",
     "ThreadGenerator",
     "compare",
+    "distributed",
     "load",
     "read",
     "save",

@@ -1,8 +1,6 @@
 """From scores to probabilities that mean what they say, and from those to a threshold."""
 
 import numpy as np
-from scipy.optimize import minimize
-from scipy.special import log_softmax, softmax
 
 from fhgraph.errors import InputError
 
@@ -12,6 +10,9 @@ def platt(scores: np.ndarray, truth: np.ndarray) -> tuple[float, np.ndarray]:
 
     The scale cannot be negative, so that noise in a small sample cannot reverse the ranking.
     """
+    from scipy.optimize import minimize  # slow to import, and scoring needs none of SciPy
+    from scipy.special import log_softmax
+
     classes = scores.shape[1]
     doubt = 1 / (np.bincount(truth)[truth, None] + 2)  # keeps the scale finite, as Platt's does
     targets = np.where(np.eye(classes)[truth], 1 - doubt, doubt / (classes - 1))
@@ -37,6 +38,8 @@ def choose_threshold(
     Each label is replaced by its chance under a Platt fit. With a few rare threads, the best
     threshold for the labels themselves is mostly noise.
     """
+    from scipy.special import softmax
+
     logs = np.log(probabilities.clip(1e-300))
     logs -= logs.mean(1, keepdims=True)
     scale, biases = platt(logs, truth)

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from sklearn.metrics import precision_recall_curve
 
 from fhgraph import metrics
 
@@ -14,6 +13,8 @@ _TOPS = (10, 25, 50, 100, 500, 1000)
 
 
 def curves(scores: np.ndarray, is_positive: np.ndarray) -> dict[str, Any]:
+    from sklearn.metrics import precision_recall_curve  # a second to import
+
     ranked, line = is_positive[np.argsort(-scores, kind="stable")], np.empty((0, 2))
     if is_positive.any():
         precision, recall, _ = precision_recall_curve(is_positive, scores)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import torch
 
-from fhgraph import curves, metrics, model_folder, predictions, report
+from fhgraph import cluster, curves, metrics, model_folder, predictions, report
 from fhgraph.backends import check_backend
 from fhgraph.baselines import network_class
 from fhgraph.contrast.model import Model
@@ -25,7 +25,7 @@ from fhgraph.hardware import pick_device, seeded
 from fhgraph.labels import class_numbers, task_of
 from fhgraph.methods import METHODS
 from fhgraph.splits import testable
-from fhgraph.thread import Thread
+from fhgraph.thread import Thread, fingerprint, in_batches
 from fhgraph.training_set import TrainingSet
 
 log = logging.getLogger(__name__)
@@ -77,24 +77,12 @@ class Detector:
         data = TrainingSet(threads, validation, unlabelled, self._asked_positive, self.seed)
         if data.unlabelled and not self._kind.learns_unlabelled:
             raise InputError(f"{self.method} cannot learn from unlabelled threads; use fhgraph")
-        forest, truth = self._forest(data.threads), data.validation_classes
-        centre, scale = _standardiser(forest.features, self.settings.standardise)
-        classes = torch.tensor(data.classes, device=self.device)
-        train = Examples(forest.scaled(centre, scale), classes, data.origins())
-        held = Examples(
-            self._forest(data.validation).scaled(centre, scale), classes.new_tensor(truth)
-        )
-        with seeded(self.seed, self.device):
-            network = self._network(len(centre), len(data.labels))
-            history = network.fit(train, held, self.seed)
-
-        logits = score(network, held.forest)
-        if network.out_of_fold:
-            logits = torch.cat([logits, network.out_of_fold[0]])
-            truth = truth + network.out_of_fold[1].tolist()
-        decision = Decision(data.positive, _probabilities(logits), np.array(truth)).chosen()
-        ids = [thread.id for thread in data.threads]
-        self._state = Fitted(network, centre, scale, data.labels, decision, history, data.seen, ids)
+        cluster.agree("threads", lambda: fingerprint([*data.threads, *data.validation]))
+        forests = self._forest(data.threads), self._forest(data.validation)
+        if cluster.is_shared():  # all have encoded; one trains, so that all hold the same model
+            self._restore(*cluster.from_first(lambda: self._train(data, *forests).stored()))
+        else:
+            self._state = self._train(data, *forests)
         return self
 
     def adjust(
@@ -115,10 +103,7 @@ class Detector:
 
     def predict_proba(self, threads: Iterable[Thread]) -> np.ndarray:
         """[threads, classes], with the columns in the order of `labels`."""
-        fitted, threads = self._fitted, list(threads)
-        if not threads:
-            return np.empty((0, len(fitted.labels)))
-        return self.assess(self.encode(threads)).probabilities
+        return predictions.probabilities(self, list(threads))
 
     def predict(self, threads: Iterable[Thread]) -> list[str]:
         return self.decide(self.predict_proba(threads))
@@ -156,7 +141,8 @@ class Detector:
 
     def explain(self, threads: Iterable[Thread]) -> list[dict[str, Any]]:
         """The records of `fhgraph-predict --explain`."""
-        return predictions.predict(self, list(threads), explain=True)
+        found = predictions.predict(self, in_batches(list(threads)), explain=True)
+        return [record for _, record in found]
 
     def report(
         self, threads: Iterable[Thread], path: StrPath, evaluation: dict[str, Any] | None = None
@@ -164,7 +150,8 @@ class Detector:
         """Write the HTML report. `evaluation` is what `evaluate` returned."""
         threads = list(threads)
         pairs = zip(threads, self.explain(threads), strict=True)
-        report.write(path, self, [report.entry(self, *pair) for pair in pairs], evaluation)
+        if cluster.is_writer():
+            report.write(path, self, [report.entry(self, *pair) for pair in pairs], evaluation)
 
     def save(self, folder: StrPath) -> None:
         description, tensors = self._fitted.stored()
@@ -175,7 +162,8 @@ class Detector:
             "settings": asdict(replace(self.settings, encoder=self.encoder.name)),
             "encoder": {"revision": self.encoder.revision, "prefix": self.encoder.prefix},
         }
-        model_folder.write(folder, header | description, tensors)
+        if cluster.is_writer():
+            model_folder.write(folder, header | description, tensors)
 
     @classmethod
     def load(cls, folder: StrPath, *, device: str = "auto", encoder: str | None = None) -> Self:
@@ -188,9 +176,7 @@ class Detector:
                 **saved["settings"] | ({"encoder": encoder} if encoder else {})
             )
             self._pinned = {key: saved["encoder"][key] for key in ("revision", "prefix")}
-            with seeded(self.seed, self.device):  # leaves the caller's random numbers alone
-                network = self._network(len(tensors["centre"]), len(saved["labels"]))
-            self._state = Fitted.restored(network, saved, tensors, self.device)
+            self._restore(saved, tensors)
         except InputError:
             raise
         except (KeyError, TypeError, ValueError, RuntimeError) as error:
@@ -241,6 +227,29 @@ class Detector:
     @property
     def _kind(self) -> type[Model]:
         return network_class(self.settings.network)
+
+    def _train(self, data: TrainingSet, forest: Forest, validation: Forest) -> Fitted:
+        truth = data.validation_classes
+        centre, scale = _standardiser(forest.features, self.settings.standardise)
+        classes = torch.tensor(data.classes, device=self.device)
+        train = Examples(forest.scaled(centre, scale), classes, data.origins())
+        held = Examples(validation.scaled(centre, scale), classes.new_tensor(truth))
+        with seeded(self.seed, self.device):
+            network = self._network(len(centre), len(data.labels))
+            history = network.fit(train, held, self.seed)
+
+        logits = score(network, held.forest)
+        if network.out_of_fold:
+            logits = torch.cat([logits, network.out_of_fold[0]])
+            truth = truth + network.out_of_fold[1].tolist()
+        decision = Decision(data.positive, _probabilities(logits), np.array(truth)).chosen()
+        ids = [thread.id for thread in data.threads]
+        return Fitted(network, centre, scale, data.labels, decision, history, data.seen, ids)
+
+    def _restore(self, saved: dict[str, Any], tensors: dict[str, torch.Tensor]) -> None:
+        with seeded(self.seed, self.device):  # leaves the caller's random numbers alone
+            network = self._network(len(tensors["centre"]), len(saved["labels"]))
+        self._state = Fitted.restored(network, saved, tensors, self.device)
 
     def _network(self, width: int, classes: int) -> Model:
         encoder = self.encoder.model if self._kind.reads_tokens else None

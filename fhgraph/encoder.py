@@ -4,26 +4,35 @@ import re
 from collections.abc import Iterator, Sequence
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from torch import Tensor
-from torch.nn.utils.rnn import pad_sequence
 
+from fhgraph import cluster
 from fhgraph.errors import InputError
 from fhgraph.files import digest
 from fhgraph.hardware import fast_precision, pick_device
 from fhgraph.hub import find_revision, load_pretrained
+from fhgraph.pooling import encode_tokens
 from fhgraph.progress import progress
 from fhgraph.store import Store
+from fhgraph.tables import new_table
 from fhgraph.text import normalise
 
-# Tokens a batch. On a CPU the activations should stay in its cache; a GPU wants to be filled.
-_BATCH_TOKENS = {"cpu": 1536, "cuda": 32768}
-_CHUNK = 32768  # texts tokenized at a time, which bounds memory
+# Tokens a batch. A core's activations should stay in its cache; a GPU wants to be filled.
+_CORE_TOKENS, _GPU_TOKENS = 640, 16384
+_CHUNK = 16384  # texts tokenized at a time, which bounds memory
 _LAST, _INNER = "", "inner "  # what a key in the cache starts with
+
+_Wanted = tuple[str, str]  # the layers, and a prepared text
+
+
+class Encoded(NamedTuple):
+    vectors: np.ndarray  # [distinct texts, width]
+    rows: np.ndarray  # [texts], each one's row in `vectors`
+    wording: np.ndarray  # [worded texts, width]
 
 
 class TextEncoder:
@@ -52,84 +61,91 @@ class TextEncoder:
 
     def encode(self, texts: Sequence[str]) -> np.ndarray:
         """One float32 row for each text: [texts, width]."""
-        vectors, rows = self.encode_distinct(texts)
+        vectors, rows, _ = self.encode_distinct(texts)
         return vectors[rows]
 
-    def wording(self, texts: Sequence[str]) -> np.ndarray:
-        """The mean of the inner layers, which hold less of a post's topic than the last does."""
-        vectors, rows = self.encode_distinct(texts, _INNER)
-        return vectors[rows]
+    def encode_distinct(self, texts: Sequence[str], worded: Sequence[str] = ()) -> Encoded:
+        """Wording is the mean of the inner layers, which hold less of the topic than the last."""
+        row_of: dict[_Wanted, int] = {}
 
-    def encode_distinct(
-        self, texts: Sequence[str], layers: str = _LAST
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """One vector for each distinct text [distinct, width], and each text's row [texts]."""
-        row_of: dict[str, int] = {}
-        rows = [row_of.setdefault(self._prepared(text), len(row_of)) for text in texts]
-        distinct = list(row_of) or [self.prefix]  # with no text at all, still learn the width
-        vectors = np.empty((0, 0), np.float32)
-        for row, vector in self._vectors(distinct, layers):
-            if not vectors.size:
-                vectors = np.empty((len(distinct), len(vector)), np.float32)
-            vectors[row] = vector
-        return vectors, np.array(rows, np.int64)
+        def numbered(layers: str, texts: Sequence[str]) -> np.ndarray:
+            rows = (row_of.setdefault((layers, self._prepared(t)), len(row_of)) for t in texts)
+            return np.fromiter(rows, np.int64)
+
+        rows = numbered(_LAST, texts if len(texts) else [""])[
+            : len(texts)
+        ]  # with no text, still learn the width
+        distinct, worded_rows = len(row_of), numbered(_INNER, worded)
+        table = np.empty((0, 0))
+        for row, vector in self._vectors(list(row_of)):
+            if not table.size:
+                table = new_table(len(row_of), len(vector))
+            table[row] = vector
+        return Encoded(table[:distinct], rows, table[worded_rows])
 
     def token_ids(self, texts: Sequence[str]) -> Tensor:
         """[texts, max_tokens], padded with -1, for the methods that read tokens themselves."""
-        ids = _padded(self._tokenize([self._prepared(text) for text in texts]))
-        return F.pad(ids, (0, self.max_tokens - ids.shape[1]), value=-1)
+        ids = np.full((len(texts), self.max_tokens), -1)
+        for row, tokens in enumerate(self._tokenize([self._prepared(text) for text in texts])):
+            ids[row, : len(tokens)] = tokens
+        return torch.from_numpy(ids)
 
     def _prepared(self, text: str) -> str:
         return self.prefix + normalise(text)
 
-    def _vectors(self, texts: list[str], layers: str) -> Iterator[tuple[int, np.ndarray]]:
-        """Each text's position and vector: first those in the cache, then the rest as computed."""
-        store = Store("embeddings-" + digest([self.revision, self.max_tokens, self.precision]))
-        keys = [digest(text) for text in texts]
-        missing = []
-        for row, stored in enumerate(store.get([layers + key for key in keys])):
+    def _vectors(self, wanted: list[_Wanted]) -> Iterator[tuple[int, np.ndarray]]:
+        """Each one's position and vector: first those in the cache, then the rest as computed."""
+        name = "embeddings-" + digest([self.revision, self.max_tokens, self.precision])
+        store, keys = (
+            Store(name, is_precious=False),
+            [layers + digest(text) for layers, text in wanted],
+        )
+        cluster.agree("posts, encoder or precision", lambda: [name, keys])
+        lacking = []
+        for row, stored in enumerate(store.get(keys)):
             if stored is None:
-                missing.append(row)
+                lacking.append(row)
             else:
                 yield row, np.frombuffer(stored, np.float32)
-        with progress("Encoding", total=len(missing), unit=" posts") as bar:
-            for rows, tokens in self._batches(texts, missing):
-                found = self._forward(tokens, layers)
-                store.put(
-                    (kind + keys[row], vector.tobytes())
-                    for kind, vectors in found.items()
-                    for row, vector in zip(rows, vectors, strict=True)
-                )
-                yield from zip(rows, found[layers], strict=True)
-                bar.update(len(rows))
+        missing: dict[str, list[int]] = {}  # one pass gives both kinds of vector
+        for row in sorted(set().union(*cluster.everyone(lacking))):
+            missing.setdefault(wanted[row][1], []).append(row)
 
-    def _batches(
-        self, texts: list[str], rows: list[int]
-    ) -> Iterator[tuple[list[int], list[list[int]]]]:
-        """Batches of like token length, so that next to no work goes into padding."""
-        for start in range(0, len(rows), _CHUNK):
-            chunk = rows[start : start + _CHUNK]
-            tokens = dict(zip(chunk, self._tokenize([texts[i] for i in chunk]), strict=True))
-            chunk.sort(key=lambda row: len(tokens[row]))
+        def forward(batch: dict[str, list[int]]) -> list[np.ndarray]:
+            inner = any(wanted[row][0] == _INNER for text in batch for row in missing[text])
+            return encode_tokens(self.model, list(batch.values()), inner=inner)
+
+        with progress("Encoding", total=len(missing), unit=" posts") as bar:
+            for batch, found in cluster.deal(forward, self._batches(list(missing))):
+                new = {
+                    row: found[wanted[row][0] == _INNER][place]
+                    for place, text in enumerate(batch)
+                    for row in missing[text]
+                }
+                store.put((keys[row], vector.tobytes()) for row, vector in new.items())
+                yield from new.items()
+                bar.update(len(batch))
+
+    def _batches(self, texts: list[str]) -> Iterator[dict[str, list[int]]]:
+        """Texts of like length with their tokens, so that next to no work goes into padding."""
+        own = _GPU_TOKENS if self.device.type == "cuda" else _CORE_TOKENS * torch.get_num_threads()
+        budget = min(cluster.everyone(own))
+        for start in range(0, len(texts), _CHUNK):
+            chunk = texts[start : start + _CHUNK]
+            tokens = dict(zip(chunk, self._tokenize(chunk), strict=True))
+            chunk.sort(key=lambda text: len(tokens[text]))
             while chunk:
-                size = max(1, _BATCH_TOKENS[self.device.type] // len(tokens[chunk[-1]]))
-                batch = chunk[-size:]
+                size = max(1, budget // len(tokens[chunk[-1]]))
+                yield {text: tokens[text] for text in chunk[-size:]}
                 del chunk[-size:]
-                yield batch, [tokens[row] for row in batch]
 
     def _tokenize(self, texts: list[str]) -> list[list[int]]:
         tokenizer, _ = self._loaded
         limit = min(self.max_tokens, tokenizer.model_max_length)
-        found = tokenizer(texts, truncation=True, max_length=limit).input_ids
+        only_ids = {"return_attention_mask": False, "return_token_type_ids": False}
+        found = tokenizer(texts, truncation=True, max_length=limit, **only_ids).input_ids
         # A tokenizer that adds no special tokens leaves an empty post without any.
         return [tokens or [0] for tokens in found]
-
-    @torch.inference_mode()
-    def _forward(self, tokens: list[list[int]], layers: str) -> dict[str, np.ndarray]:
-        found = mean_of_tokens(self.model, _padded(tokens).to(self.device), inner=layers == _INNER)
-        return {
-            kind: means.cpu().numpy() for kind, means in zip((_LAST, _INNER), found, strict=False)
-        }
 
     @property
     def model(self) -> Any:
@@ -147,27 +163,9 @@ class RememberingEncoder(TextEncoder):
     def __init__(self, name: str, **options: Any) -> None:
         super().__init__(name, **options)
         self._prepared = cache(self._prepared)  # type: ignore[method-assign]
-        self._known: dict[str, dict[str, np.ndarray]] = {_LAST: {}, _INNER: {}}
+        self._known: dict[_Wanted, np.ndarray] = {}
 
-    def _vectors(self, texts: list[str], layers: str) -> Iterator[tuple[int, np.ndarray]]:
-        known = self._known[layers]
-        new = [text for text in texts if text not in known]
-        known.update((new[row], vector) for row, vector in super()._vectors(new, layers))
-        return enumerate(known[text] for text in texts)
-
-
-def mean_of_tokens(model: Any, ids: Tensor, *, inner: bool = False) -> list[Tensor]:
-    """From ids [posts, tokens], padded with -1: the last layer's mean, and the inner layers'."""
-    mask = ids >= 0
-    output = model(
-        input_ids=ids.clamp(min=0), attention_mask=mask.long(), output_hidden_states=inner
-    )
-    layers = [output.last_hidden_state.float()]
-    if inner:
-        between = output.hidden_states[1:-1] or output.hidden_states[:1]
-        layers.append(torch.stack(between).float().mean(0))
-    return [(layer * mask[..., None]).sum(1) / mask.sum(1, keepdim=True) for layer in layers]
-
-
-def _padded(tokens: list[list[int]]) -> Tensor:
-    return pad_sequence([torch.tensor(post) for post in tokens], True, -1)
+    def _vectors(self, wanted: list[_Wanted]) -> Iterator[tuple[int, np.ndarray]]:
+        new = [each for each in wanted if each not in self._known]
+        self._known.update((new[row], vector) for row, vector in super()._vectors(new))
+        return enumerate(self._known[each] for each in wanted)

@@ -17,7 +17,7 @@ def reply_effects(
     """For each thread, its replies' positions and how much they raise the score; largest first."""
     effects: list[list[tuple[int, float]]] = [[] for _ in range(len(forest))]
     for threads, replies in _trials(forest):
-        changes = scores[threads] - score(_without(forest, threads, replies))
+        changes = scores[threads] - score(forest.without(threads, replies))
         for thread, reply, change in zip(threads, replies, changes.tolist(), strict=True):
             if abs(change) >= LEAST:
                 effects[thread].append((int(reply), change))
@@ -32,16 +32,3 @@ def _trials(forest: Forest) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     cuts = np.flatnonzero(np.diff(forest.sizes[threads].cumsum() // 65536)) + 1
     if len(threads):
         yield from zip(np.split(threads, cuts), np.split(replies, cuts), strict=True)
-
-
-def _without(forest: Forest, threads: np.ndarray, replies: np.ndarray) -> Forest:
-    """A copy of each thread less one reply, whose own replies move up to its parent."""
-    trees, rows = [], []
-    for thread, reply in zip(threads, replies, strict=True):
-        posts = forest.starts[thread] + np.arange(forest.sizes[thread])
-        parents = forest.parents[posts]
-        parents = np.delete(np.where(parents == reply, parents[reply], parents), reply)
-        trees.append((parents - (parents > reply)).tolist())
-        rows.append(np.delete(forest.rows[posts], reply))
-    wording = None if forest.wording is None else forest.wording[threads.tolist()]
-    return Forest(trees, forest.features, np.concatenate(rows), wording)

@@ -11,6 +11,7 @@ from typing import Any, BinaryIO
 
 StrPath = str | os.PathLike[str]
 MODEL_SUFFIXES = (".json", ".safetensors", ".txt", ".model", ".bin")  # what a model is read from
+_SORTED = json.JSONEncoder(sort_keys=True)
 
 
 def cache_folder() -> Path:
@@ -46,7 +47,7 @@ def json_line(value: Any) -> bytes:
 
 def digest(value: Any) -> str:
     """A stable 128-bit name for any JSON value."""
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:32]
+    return hashlib.sha256(_SORTED.encode(value).encode()).hexdigest()[:32]
 
 
 def file_digest(path: Path, algorithm: str = "sha256") -> str:

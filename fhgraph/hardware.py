@@ -28,6 +28,11 @@ def fast_precision(device: torch.device) -> str:
     return "bfloat16" if native else "float32"
 
 
+def has_room(device: torch.device, features: torch.Tensor) -> bool:
+    """On a GPU, half of what is free is left for the networks and the kernel matrices."""
+    return device.type != "cuda" or 2 * features.nbytes < torch.cuda.mem_get_info(device)[0]
+
+
 @contextmanager
 def seeded(seed: int, device: torch.device) -> Iterator[None]:
     with torch.random.fork_rng([device] if device.type == "cuda" else []):

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from sklearn import metrics
 
 
 def decide(probabilities: np.ndarray, positive: int, threshold: float) -> np.ndarray:
@@ -16,6 +15,8 @@ def decide(probabilities: np.ndarray, positive: int, threshold: float) -> np.nda
 
 def mean_average_precision(scores: np.ndarray, truth: np.ndarray) -> float:
     """Each class against the rest, averaged over the classes that occur."""
+    from sklearn import metrics  # a second to import, and scoring needs none of it
+
     each = [metrics.average_precision_score(truth == c, scores[:, c]) for c in np.unique(truth)]
     return float(np.mean(each))
 
@@ -27,6 +28,8 @@ def measure(
     positive: int,
     threshold: float,
 ) -> dict[str, Any]:
+    from sklearn import metrics
+
     decisions, classes = decide(probabilities, positive, threshold), range(len(labels))
     precision, recall, f1, support = metrics.precision_recall_fscore_support(
         truth, decisions, labels=classes, average=None, zero_division=0

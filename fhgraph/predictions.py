@@ -1,11 +1,13 @@
 """One record for each scored thread, and its forms in JSON Lines and CSV."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
-from fhgraph import sheets
+import numpy as np
+
+from fhgraph import cluster, sheets
 from fhgraph.explain import reply_effects
-from fhgraph.thread import Thread
+from fhgraph.thread import Thread, fingerprint, in_batches
 
 if TYPE_CHECKING:
     from fhgraph.detector import Detector
@@ -13,9 +15,34 @@ if TYPE_CHECKING:
 Prediction = dict[str, Any]
 
 
-def predict(detector: "Detector", threads: Sequence[Thread], explain: bool) -> list[Prediction]:
-    if not threads:
-        return []
+def predict(
+    detector: "Detector", batches: Iterable[Sequence[Thread]], explain: bool
+) -> Iterator[tuple[Thread, Prediction]]:
+    for threads, records in _shared(detector, batches, lambda b: _records(detector, b, explain)):
+        yield from zip(threads, records, strict=True)
+
+
+def probabilities(detector: "Detector", threads: Sequence[Thread]) -> np.ndarray:
+    found = _shared(
+        detector, in_batches(threads), lambda b: detector.assess(detector.encode(b)).probabilities
+    )
+    return np.concatenate([np.empty((0, len(detector.labels))), *(rows for _, rows in found)])
+
+
+def _shared(
+    detector: "Detector",
+    batches: Iterable[Sequence[Thread]],
+    work: Callable[[Sequence[Thread]], Any],
+) -> Iterator[tuple[Sequence[Thread], Any]]:
+    """Each batch with its result. Under torchrun, the processes take the batches in turn."""
+    if cluster.is_shared():
+        batches = list(batches)
+        cluster.agree("model", lambda: [detector.threshold, detector.base_rate])
+        cluster.agree("threads", lambda: [fingerprint(batch) for batch in batches])
+    return cluster.deal(work, filter(None, batches))
+
+
+def _records(detector: "Detector", threads: Sequence[Thread], explain: bool) -> list[Prediction]:
     forest, labels = detector.encode(threads), detector.labels
     found, positive = detector.assess(forest), labels.index(detector.positive)
     decided = detector.decide(found.probabilities)

@@ -5,7 +5,10 @@ from typing import Any
 
 from tqdm import tqdm
 
+from fhgraph.cluster import is_first
+
 
 def progress(what: str, items: Iterable[Any] | None = None, **options: Any) -> tqdm:
-    """A bar that appears only once the work has proved long."""
+    """A bar that appears only once the work has proved long. Under torchrun, only the first's."""
+    options |= {} if is_first() else {"disable": True}
     return tqdm(items, desc=what, delay=2, mininterval=1, dynamic_ncols=True, **options)

@@ -13,26 +13,32 @@ from fhgraph.files import cache_folder
 log = logging.getLogger(__name__)
 
 # The casts keep a damaged row from raising an error.
-_SELECT = "SELECT CAST(value AS BLOB), CAST(checksum AS INTEGER) FROM store WHERE key = ?"
+_SELECT = "SELECT CAST(key AS TEXT), CAST(value AS BLOB), CAST(checksum AS INTEGER) FROM store"
+_KEYS = 500  # in one query
 
 
 class Store:
     """One SQLite file in the cache folder. Each call has its own connection and transaction.
 
-    What is damaged counts as missing, so that it is made again.
+    What is damaged counts as missing, so that it is made again. So what is not precious is
+    written without waiting for the disk.
     """
 
-    def __init__(self, name: str) -> None:
-        self.path = cache_folder() / f"{name}.sqlite"
+    def __init__(self, name: str, *, is_precious: bool = True) -> None:
+        self.path, self.is_precious = cache_folder() / f"{name}.sqlite", is_precious
 
     def get(self, keys: Sequence[str]) -> Iterator[bytes | None]:
         answered = 0
         with self._connection() as db:
-            for key in keys:
-                row = db.execute(_SELECT, (key,)).fetchone()
-                is_whole = row and row[0] and row[1] in (None, _checksum(key, row[0]))
-                answered += 1
-                yield row[0] if is_whole else None
+            while some := keys[answered : answered + _KEYS]:
+                rows = db.execute(f"{_SELECT} WHERE key IN ({','.join('?' * len(some))})", some)
+                whole = {
+                    key: value
+                    for key, value, checksum in rows
+                    if value and checksum in (None, _checksum(key, value))
+                }
+                answered += len(some)
+                yield from map(whole.get, some)
         yield from repeat(None, len(keys) - answered)
 
     def put(self, items: Iterable[tuple[str, bytes]]) -> None:
@@ -62,6 +68,8 @@ class Store:
     def _connect(self) -> sqlite3.Connection:
         db = sqlite3.connect(self.path, timeout=120)
         try:
+            if not self.is_precious:
+                db.execute("PRAGMA synchronous = OFF")
             db.execute("CREATE TABLE IF NOT EXISTS store (key TEXT PRIMARY KEY, value BLOB)")
             if len(db.execute("PRAGMA table_info(store)").fetchall()) < 3:
                 # Apart, so that a cache from before checksums keeps its paid-for answers.

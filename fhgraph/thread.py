@@ -3,14 +3,16 @@
 import heapq
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from fhgraph.errors import InputError
+from fhgraph.files import digest
 
 PARTS = ("train", "validation", "test")
 MAX_POSTS = 200_000  # in one thread
+BATCH = 256  # threads scored together
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,6 +68,15 @@ class Thread:
         """The position of each post's parent; -1 for the source."""
         position: dict[str | None, int] = {post.id: i for i, post in enumerate(self.posts)}
         return [position.get(post.parent, -1) for post in self.posts]
+
+
+def in_batches(threads: Sequence[Thread]) -> Iterator[Sequence[Thread]]:
+    return (threads[start : start + BATCH] for start in range(0, len(threads), BATCH))
+
+
+def fingerprint(threads: Iterable[Thread]) -> str:
+    """Stands for all that a detector reads of these threads."""
+    return digest([(t.id, t.label, t.parents(), [p.text for p in t.posts]) for t in threads])
 
 
 def fitted_on_lists(threads: Iterable[Thread]) -> dict[str, frozenset[str]]:

@@ -48,7 +48,7 @@ def test_the_linear_heads_left_out_scores():
 
 
 def test_many_threads_are_divided_and_each_finds_its_own_cell(monkeypatch):
-    monkeypatch.setattr(heads, "CELL", 40)
+    monkeypatch.setattr("fhgraph.contrast.cells.CELL", 40)
     x, head = points(301), heads.KernelHead()
     targets = x[:, :2].sign()
     found = head.fit(x, targets, np.arange(301), 0)

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from fakes import ENCODER
 
-from fhgraph import InputError, TextEncoder
+from fhgraph import InputError, TextEncoder, encoder
+from fhgraph.pooling import encode_tokens
 
 pytestmark = pytest.mark.usefixtures("empty_cache")
 TEXTS = ["the dam", "a", "", "the dam has burst", "no way", "x " * 500]
@@ -13,9 +14,9 @@ TEXTS = ["the dam", "a", "", "the dam has burst", "no way", "x " * 500]
 @pytest.fixture
 def batches(monkeypatch):
     """The token batches that reach a model."""
-    seen, forward = [], TextEncoder._forward
+    seen = []
     monkeypatch.setattr(
-        TextEncoder, "_forward", lambda s, t, *a: seen.append(t) or forward(s, t, *a)
+        encoder, "encode_tokens", lambda m, t, **k: seen.append(t) or encode_tokens(m, t, **k)
     )
     return seen
 
@@ -41,16 +42,17 @@ def test_no_post_is_encoded_twice(batches):
 
 
 def test_an_interrupted_run_resumes(batches, monkeypatch):
-    monkeypatch.setattr("fhgraph.encoder._BATCH_TOKENS", {"cpu": 1, "cuda": 1})
-    forward = TextEncoder._forward
+    monkeypatch.setattr(encoder, "_CORE_TOKENS", 0)
+    monkeypatch.setattr(encoder, "_GPU_TOKENS", 0)
+    forward = encoder.encode_tokens
 
-    def interrupted(self, *arguments):
+    def interrupted(*arguments, **options):
         if len(batches) == 2:
             raise KeyboardInterrupt
-        return forward(self, *arguments)
+        return forward(*arguments, **options)
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(TextEncoder, "_forward", interrupted)
+        patch.setattr(encoder, "encode_tokens", interrupted)
         TextEncoder(ENCODER).encode(TEXTS)
     TextEncoder(ENCODER).encode(TEXTS)
     assert sum(map(len, batches)) == len(TEXTS)

@@ -96,7 +96,9 @@ def test_graph_graph_loss_by_hand():
     # Cosines with: the own second view, the other's second view, the other's first.
     first = -log(exp(0.6 / 0.5) / (exp(0.6 / 0.5) + exp(0) + exp(0)))
     second = -log(exp(1 / 0.5) / (exp(1 / 0.5) + exp(0.8 / 0.5) + exp(0)))
-    assert graph_graph_loss(torch.stack([plain, dropped]), 0.5).item() == pytest.approx((first + second) / 2)
+    assert graph_graph_loss(torch.stack([plain, dropped]), 0.5).item() == pytest.approx(
+        (first + second) / 2
+    )
 
 
 def test_joint_loss_by_hand():

@@ -3,6 +3,7 @@
 import copy
 import time
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -10,10 +11,12 @@ import torch
 from sklearn.svm import SVC
 from torch import Tensor, nn
 
+from fhgraph.contrast.cells import divide, in_cells
 from fhgraph.contrast.heads import Sized
 from fhgraph.contrast.model import Model
 from fhgraph.contrast.training import Examples, History, merit
 from fhgraph.datasets.forest import standardiser
+from fhgraph.hardware import to_device
 
 
 class Classical(Model):
@@ -50,38 +53,60 @@ class KernelSVM(Sized):
 
     centre: Tensor
     scale: Tensor
-    support: Tensor  # [training threads, width]
+    planes: Tensor  # the cuts between cells
+    support: Tensor  # [training threads, width], cell by cell
     weights: Tensor  # [training threads, classes]
-    bias: Tensor
+    bias: Tensor  # [cells * classes]
 
     def __init__(self) -> None:
-        names = ("centre", "scale", "support", "weights", "bias")
+        names = ("centre", "scale", "planes", "support", "weights", "bias")
         super().__init__(**dict.fromkeys(names, torch.float32))
 
     def forward(self, x: Tensor) -> Tensor:
-        return self._kernel((x - self.centre) * self.scale) @ self.weights + self.bias
+        def scored(x: Tensor, support: Tensor, weights: Tensor, bias: Tensor) -> list[Tensor]:
+            return [_kernel(x, support) @ weights + bias]
+
+        tables = self.support, self.weights, self.bias
+        return in_cells(scored, (x - self.centre) * self.scale, self.planes, *tables)[0]
 
     def solver(
         self, x: Tensor, labels: Tensor, classes: int, class_weight: str | None
     ) -> Callable[[float], None]:
         self.centre, self.scale = standardiser(x)
-        self.support = (x - self.centre) * self.scale
-        truth, points = labels.cpu().numpy(), self.support.cpu().numpy()
-        # One product here is many times quicker than libsvm's own kernel, where it fits in memory.
-        is_small = len(x) <= 10_000
-        inputs = self._kernel(self.support).cpu().numpy() if is_small else points
-        kernel = "precomputed" if is_small else "rbf"
+        x = (x - self.centre) * self.scale
+        self.planes, cells = divide(x)
+        order = to_device(np.concatenate(cells), x.device)
+        self.support, truths = x[order], np.array_split(labels[order].cpu().numpy(), len(cells))
+
+        @lru_cache(1)
+        def kernel(cell: int) -> np.ndarray:
+            """One product here is many times quicker than libsvm's own kernel."""
+            points = self.support.tensor_split(len(cells))[cell]
+            return _kernel(points, points).cpu().numpy()
 
         def solve(penalty: float) -> None:
-            weights, bias = np.zeros((len(x), classes)), np.zeros(classes)
-            for label in range(classes == 2, classes):
-                machine = SVC(C=penalty, kernel=kernel, gamma="auto", class_weight=class_weight)
-                machine.fit(inputs, truth == label)
-                weights[machine.support_, label] = machine.dual_coef_[0]
-                bias[label] = machine.intercept_[0]
-            self.weights, self.bias = x.new_tensor(weights), x.new_tensor(bias)
+            machine = SVC(C=penalty, kernel="precomputed", class_weight=class_weight)
+            found = [_machines(machine, kernel(i), t, classes) for i, t in enumerate(truths)]
+            self.weights, self.bias = (
+                x.new_tensor(np.concatenate(p)) for p in zip(*found, strict=True)
+            )
 
         return solve
 
-    def _kernel(self, x: Tensor) -> Tensor:
-        return torch.cdist(x, self.support).square_().div_(-x.shape[1]).exp_()
+
+def _machines(
+    machine: SVC, kernel: np.ndarray, truth: np.ndarray, classes: int
+) -> tuple[np.ndarray, np.ndarray]:
+    weights, bias = np.zeros((len(truth), classes)), np.zeros(classes)
+    for label in range(classes == 2, classes):
+        is_own = truth == label
+        if is_own.all() or not is_own.any():  # a cell may lie wholly on one side
+            bias[label] = 1 if is_own[0] else -1
+            continue
+        machine.fit(kernel, is_own)
+        weights[machine.support_, label], bias[label] = machine.dual_coef_[0], machine.intercept_[0]
+    return weights, bias
+
+
+def _kernel(x: Tensor, support: Tensor) -> Tensor:
+    return torch.cdist(x, support).square_().div_(-x.shape[1]).exp_()

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from fhgraph.baselines.graphs import take
 from fhgraph.contrast.model import Model
 from fhgraph.datasets.forest import Batch
-from fhgraph.encoder import mean_of_tokens
+from fhgraph.pooling import mean_of_tokens
 
 
 class FineTuned(Model):

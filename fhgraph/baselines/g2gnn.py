@@ -15,7 +15,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from fhgraph.baselines.graphs import GIN, adjacency, both_ways, downward, pooling, thinned
+from fhgraph.baselines.graphs import GIN, adjacency, both_ways, downward, pooling, take, thinned
+from fhgraph.contrast.cells import divide, in_cells
 from fhgraph.contrast.model import Model
 from fhgraph.contrast.training import Examples, History, Trainer
 from fhgraph.datasets.forest import Batch
@@ -26,7 +27,8 @@ _LONGEST = 32  # longer paths count as this long
 
 
 class G2GNN(Model):
-    shapes: Tensor  # [training threads, _LONGEST + 1]
+    planes: Tensor  # the cuts between cells
+    shapes: Tensor  # [training threads, _LONGEST + 1], cell by cell
     vectors: Tensor  # [training threads, hidden]
 
     def build(self, width: int, classes: int) -> None:
@@ -38,7 +40,7 @@ class G2GNN(Model):
             nn.Dropout(self.settings.dropout),
             nn.Linear(hidden, classes),
         )
-        for name in ("shapes", "vectors"):
+        for name in ("planes", "shapes", "vectors"):
             self.register_buffer(name, torch.empty(0))
 
     def forward(self, batch: Batch) -> Tensor:
@@ -46,7 +48,10 @@ class G2GNN(Model):
         return self._classify(own, self._neighbours(batch))
 
     def fit(self, train: Examples, validation: Examples, seed: int) -> History:
-        self.shapes = torch.cat([path_lengths(batch) for batch in train.forest.batches()])
+        shapes = torch.cat([path_lengths(batch) for batch in train.forest.batches()])
+        self.planes, cells = divide(shapes)
+        self.order = np.concatenate(cells)
+        self.shapes = take(shapes, self.order)
         self.remember(train)
         return _Remembering(self, train, seed).fit(validation)
 
@@ -54,7 +59,8 @@ class G2GNN(Model):
     def remember(self, train: Examples) -> None:
         self.eval()
         batches = train.forest.batches()
-        self.vectors = torch.cat([self._encode(b, downward(b.parents)) for b in batches])
+        vectors = torch.cat([self._encode(b, downward(b.parents)) for b in batches])
+        self.vectors = take(vectors, self.order)
 
     def loss(
         self, batch: Batch, labels: Tensor, class_weights: Tensor | None, rng: np.random.Generator
@@ -78,9 +84,12 @@ class G2GNN(Model):
         The nearest is dropped as being the thread itself. It is dropped for new threads too: small
         trees tie, and the same shape must find the same neighbours as in training.
         """
-        likeness = (path_lengths(batch) @ self.shapes.T).round(decimals=5)
-        count = min(self.settings.neighbours + 1, len(self.shapes))
-        return self.vectors[likeness.topk(count).indices[:, 1:]]
+
+        def nearest(own: Tensor, shapes: Tensor, vectors: Tensor) -> list[Tensor]:
+            count = min(self.settings.neighbours + 1, len(shapes))
+            return [vectors[(own @ shapes.T).round(decimals=5).topk(count).indices[:, 1:]]]
+
+        return in_cells(nearest, path_lengths(batch), self.planes, self.shapes, self.vectors)[0]
 
     def _classify(self, own: Tensor, neighbours: Tensor) -> Tensor:
         own = own[:, None]

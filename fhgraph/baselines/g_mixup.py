@@ -67,13 +67,14 @@ class GMixup(Model):
 
 def graphon(forest: Forest, threads: np.ndarray, nodes: int) -> tuple[Tensor, Tensor]:
     """Edge chances [nodes, nodes] and mean features [nodes, width], by falling degree."""
-    batch = forest.batch(threads)
-    edges, thread = both_ways(downward(batch.parents)), batch.thread_of
-    order = np.lexsort((-np.bincount(edges[0], minlength=len(thread)), thread))
-    rank = np.argsort(order) - batch.sources[thread]
-    mean = np.zeros((nodes, nodes), np.float32)
-    np.add.at(mean, tuple(rank[edges][:, (rank[edges] < nodes).all(0)]), 1 / len(threads))
+    mean, features = np.zeros((nodes, nodes), np.float32), []
+    for batch in map(forest.batch, np.array_split(threads, -(-len(threads) // 4096))):
+        edges, thread = both_ways(downward(batch.parents)), batch.thread_of
+        order = np.lexsort((-np.bincount(edges[0], minlength=len(thread)), thread))
+        rank = np.argsort(order) - batch.sources[thread]
+        np.add.at(mean, tuple(rank[edges][:, (rank[edges] < nodes).all(0)]), 1 / len(threads))
+        sums = [take(batch.x, np.flatnonzero(rank == i)).sum(0) for i in range(nodes)]
+        features.append(torch.stack(sums))
     u, values, v = np.linalg.svd(mean)
     chances = (u * values * (values >= 0.2 * nodes**0.5)) @ v
-    features = [take(batch.x, np.flatnonzero(rank == i)).sum(0) for i in range(nodes)]
-    return torch.from_numpy(chances.clip(0, 1)), torch.stack(features) / len(threads)
+    return torch.from_numpy(chances.clip(0, 1)), torch.stack(features).sum(0) / len(threads)

@@ -6,10 +6,11 @@ import os
 import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any, NoReturn
 
 import fhgraph
+from fhgraph import cluster
 from fhgraph.cli.printing import printable
 from fhgraph.datasets import FORMATS
 from fhgraph.datasets.columns import NAMES
@@ -71,14 +72,24 @@ class Parser(argparse.ArgumentParser):
         self.exit(2, f"{self.prog}: {message} (see --help)\n")
 
     def run(
-        self, command: Callable[[argparse.Namespace], int | None], argv: Sequence[str] | None
+        self,
+        command: Callable[[argparse.Namespace], int | None],
+        argv: Sequence[str] | None,
+        *,
+        is_shared: bool = False,
     ) -> int:
+        """Under torchrun, a command that `is_shared` runs in every process; others in the first."""
         args = self.parse_args(argv)
+        if not is_shared and not cluster.is_first():
+            return 0
         handler = logging.StreamHandler()
         log.addHandler(handler)
-        log.setLevel(logging.INFO)
+        log.setLevel(logging.INFO if cluster.is_first() else logging.ERROR)
         try:
-            return command(args) or 0
+            with cluster.distributed() if is_shared else nullcontext():
+                if cluster.is_shared() and args.data == "-":
+                    raise InputError("processes cannot share standard input; give a file")
+                return command(args) or 0
         except BrokenPipeError:  # as in `| head`; Python would complain again when it flushes
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             return 141
@@ -97,7 +108,7 @@ def quiet(*modules: str) -> Iterator[None]:
     """Only these modules' warnings, where their notes would be repeated many times."""
     loggers = list(map(logging.getLogger, modules))
     for logger in loggers:
-        logger.setLevel(logging.WARNING)
+        logger.setLevel(max(logging.WARNING, log.level))
     try:
         yield
     finally:

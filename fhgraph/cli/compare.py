@@ -67,7 +67,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     add("--max-posts", type=int, metavar="N", help="of a synthetic thread")
     add("--llm-base-url", metavar="URL", help="or FHGRAPH_LLM_BASE_URL; with neither, in-process")
     add("--llm-model", metavar="NAME", help="or FHGRAPH_LLM_MODEL")
-    return parser.run(run, argv)
+    return parser.run(run, argv, is_shared=True)
 
 
 def run(args: argparse.Namespace) -> None:

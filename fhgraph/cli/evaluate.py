@@ -11,7 +11,9 @@ from fhgraph.splits import testable
 
 def main(argv: Sequence[str] | None = None) -> int:
     shared = ("model", *common.DATA_OPTIONS, "--device", "--encoder", "--report", "--json")
-    return common.Parser("evaluate", __doc__, *shared, *common.GOAL_OPTIONS).run(run, argv)
+    return common.Parser("evaluate", __doc__, *shared, *common.GOAL_OPTIONS).run(
+        run, argv, is_shared=True
+    )
 
 
 def run(args: argparse.Namespace) -> None:

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import nullcontext
 from pathlib import Path
 
+from fhgraph import cluster
 from fhgraph.cli import common
 from fhgraph.cli.outputs import check_outputs
 from fhgraph.datasets import stream
@@ -25,7 +26,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     add = parser.add_mutually_exclusive_group().add_argument
     add("--csv", action="store_true", help="write CSV")
     add("--json", action="store_true", help="write JSON Lines, the default")
-    return parser.run(run, argv)
+    return parser.run(run, argv, is_shared=True)
 
 
 def run(args: argparse.Namespace) -> None:
@@ -35,23 +36,26 @@ def run(args: argparse.Namespace) -> None:
     detector, entries = common.load_detector(args), []
     is_csv = args.csv or (not args.json and Path(args.out or "").suffix.lower() == ".csv")
 
-    def scored(batches: Iterable[list[Thread]]) -> Iterator[tuple[float, bytes]]:
-        for threads in batches:
-            found = predictions.predict(detector, threads, args.explain or bool(args.report))
-            for thread, record in zip(threads, found, strict=True):
-                if args.report:
-                    entries.append(report.entry(detector, thread, record))
-                    if not args.explain:
-                        del record["replies"], record["nearest"]
-                line = predictions.csv_row(record, thread) if is_csv else json_line(record)
-                yield record["probabilities"][detector.positive], line
+    def scored(batches: Iterable[Sequence[Thread]]) -> Iterator[tuple[float, bytes]]:
+        explain = args.explain or bool(args.report)
+        for thread, record in predictions.predict(detector, batches, explain):
+            if not cluster.is_first():
+                continue
+            if args.report:
+                entries.append(report.entry(detector, thread, record))
+                if not args.explain:
+                    del record["replies"], record["nearest"]
+            line = predictions.csv_row(record, thread) if is_csv else json_line(record)
+            yield record["probabilities"][detector.positive], line
 
     batches = stream(args.data, format=args.format, columns=args.columns)
     lines: Iterable[tuple[float, bytes]] = progress(
         "Scoring", scored(batches), unit=" threads", disable=args.data == "-"
     )
-    if args.ranked:
+    if args.ranked or not cluster.is_first():
         lines = sorted(lines, key=lambda pair: -pair[0])
+    if not cluster.is_first():  # it has done its share
+        return
     with replacing(args.out) if args.out else nullcontext(sys.stdout.buffer) as file:
         if is_csv:
             file.write(predictions.csv_header(detector.labels, args.explain))

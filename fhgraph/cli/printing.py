@@ -5,10 +5,13 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 import fhgraph
+from fhgraph.cluster import is_first
 from fhgraph.files import json_line
 
 
 def show(result: Mapping[str, Any], lines: Iterable[str], as_json: bool) -> None:
+    if not is_first():
+        return
     if as_json:
         sys.stdout.buffer.write(json_line(result))
     else:

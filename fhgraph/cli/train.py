@@ -26,7 +26,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     add("--epochs", type=int, metavar="N", help="the most epochs to train for")
     add("--batch-size", type=int, metavar="N")
     add("--backend", choices=BACKENDS, default="torch", help="captured and compiled are for CUDA")
-    return parser.run(run, argv)
+    return parser.run(run, argv, is_shared=True)
 
 
 def run(args: argparse.Namespace) -> None:

@@ -7,9 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from fhgraph.contrast.cells import divide, in_cells
 from fhgraph.hardware import to_device
 
-CELL = 6144  # threads that share one kernel matrix; more are divided, to keep the cost linear
 NEAREST = 3
 _SHARPNESS = 2  # of the RBF kernel on unit vectors
 _NOISE = 0.15  # the kernel head's ridge
@@ -58,7 +58,7 @@ class LinearHead(Sized):
 class KernelHead(Sized):
     """Recognises the stories that it was trained on, and says how far a thread is from them."""
 
-    planes: Tensor  # [cells - 1, width + 1]: a binary tree of cuts, level by level
+    planes: Tensor  # the cuts between cells
     points: Tensor  # [threads, width], cell by cell
     weights: Tensor  # [threads, classes]
     numbers: Tensor  # [threads]; -1 for a synthetic one
@@ -68,20 +68,12 @@ class KernelHead(Sized):
         super().__init__(planes=real, points=real, weights=real, numbers=torch.int64)
 
     def forward(self, x: Tensor) -> Neighbourhood:
-        cells = len(self.planes) + 1
-        node = torch.zeros(len(x), dtype=torch.int64, device=x.device)
-        for _ in range(cells.bit_length() - 1):
-            plane = self.planes[node]
-            node = 2 * node + 1 + ((x * plane[:, :-1]).sum(1) > plane[:, -1])
-        found, places = [], []
-        parts = (part.tensor_split(cells) for part in (self.points, self.weights, self.numbers))
-        for cell, (points, weights, numbers) in enumerate(zip(*parts, strict=True)):
-            places.append((node == cells - 1 + cell).nonzero()[:, 0])
-            for some in places[-1].split(1024):
-                cosines = x[some] @ points.T
-                found.append((_kernel(cosines) @ weights, *_closest(cosines, numbers)))
-        order = torch.cat(places).argsort()
-        return Neighbourhood(*(torch.cat(part)[order] for part in zip(*found, strict=True)))
+        def scored(x: Tensor, points: Tensor, weights: Tensor, numbers: Tensor) -> list[Tensor]:
+            cosines = x @ points.T
+            return [_kernel(cosines) @ weights, *_closest(cosines, numbers)]
+
+        tables = self.points, self.weights, self.numbers
+        return Neighbourhood(*in_cells(scored, x, self.planes, *tables))
 
     def fit(
         self, x: Tensor, targets: Tensor, origins: np.ndarray, synthetic_weight: float
@@ -93,7 +85,7 @@ class KernelHead(Sized):
         is_real = origins == np.arange(len(x))
         used = np.flatnonzero(is_real | (synthetic_weight > 0))
         origins = np.where(origins < 0, np.arange(len(x)), origins)
-        self.planes, cells = _divide(x[to_device(origins, x.device)], used)
+        self.planes, cells = divide(x[to_device(origins, x.device)], used)
         numbers = to_device(np.where(is_real, origins, -1), x.device)
         noise = _NOISE / torch.where(numbers < 0, synthetic_weight, 1)
 
@@ -118,8 +110,9 @@ def _kernel(cosines: Tensor) -> Tensor:
 
 def _closest(cosines: Tensor, numbers: Tensor) -> tuple[Tensor, Tensor]:
     """Many neighbours, not one: an odd thread of a known event still has many fair matches."""
-    count = max(1, round(int((numbers >= 0).sum()) ** 0.5 / 2))
-    top = cosines.masked_fill_(numbers < 0, -1).topk(min(max(count, NEAREST), len(numbers)))
+    made = (numbers < 0).nonzero()[:, 0]
+    count = max(1, round((len(numbers) - len(made)) ** 0.5 / 2))
+    top = cosines.index_fill_(1, made, -1).topk(min(max(count, NEAREST), len(numbers)))
     nearest = numbers[top.indices[:, :NEAREST]]
     return top.values[:, :count].mean(1), nn.functional.pad(
         nearest, (0, NEAREST - nearest.shape[1]), value=-1
@@ -135,19 +128,3 @@ def _errors_left_out(inverse: Tensor, weights: Tensor, groups: np.ndarray) -> Te
         rows = to_device(order[starts[sizes == size, None] + np.arange(size)], inverse.device)
         errors[rows] = torch.linalg.solve(inverse[rows[:, :, None], rows[:, None]], weights[rows])
     return errors
-
-
-def _divide(x: Tensor, rows: np.ndarray) -> tuple[Tensor, list[np.ndarray]]:
-    """Halve along the widest direction until the cells are small. Sizes follow `tensor_split`."""
-    count = 1 << ((len(rows) - 1) // CELL).bit_length()
-    sizes = np.array([len(cell) for cell in np.array_split(rows, count)])
-    planes, queue = [x.new_empty(0, x.shape[1] + 1)], [(rows, sizes)]
-    while len(queue) < count:
-        rows, sizes = queue.pop(0)
-        points, (left, right) = x[to_device(rows, x.device)], np.split(sizes, 2)
-        direction = torch.linalg.eigh(points.T.cov()).eigenvectors[:, -1]
-        along, order = (points @ direction).sort(stable=True)
-        rows, cut = rows[order.cpu().numpy()], left.sum()
-        planes.append(torch.cat([direction, along[cut - 1 : cut + 1].mean(0, keepdim=True)])[None])
-        queue += [(rows[:cut], left), (rows[cut:], right)]
-    return torch.cat(planes), [rows for rows, _ in queue]

@@ -40,13 +40,11 @@ class Model(nn.Module):
         texts = [post.text for posts in read for post in posts]
         trees = [t.parents()[: len(posts)] for t, posts in zip(threads, read, strict=True)]
         if cls.reads_tokens:
-            return Forest(trees, encoder.token_ids(texts).to(encoder.device))
-        wording = None
-        if cls.reads_wording:  # first, since that pass leaves the sources' vectors in the cache too
-            found = encoder.wording([thread.source.text for thread in threads])
-            wording = torch.from_numpy(found).to(encoder.device)
-        vectors, rows = encoder.encode_distinct(texts)
-        return Forest(trees, torch.from_numpy(vectors).to(encoder.device), rows, wording)
+            return Forest(trees, encoder.token_ids(texts), device=encoder.device)
+        sources = [thread.source.text for thread in threads if cls.reads_wording]
+        vectors, rows, worded = encoder.encode_distinct(texts, sources)
+        wording = torch.from_numpy(worded).to(encoder.device) if sources else None
+        return Forest(trees, torch.from_numpy(vectors), rows, wording, encoder.device)
 
     def __init__(
         self,
@@ -101,6 +99,8 @@ class Model(nn.Module):
     def restore(self, tensors: dict[str, Tensor]) -> None:
         """Load saved weights. Some buffers take their size from the training data."""
         for name, buffer in self.named_buffers():
+            if name.endswith("planes"):  # before format 3, the baselines had one cell
+                tensors.setdefault(name, buffer)
             if name in tensors and not buffer.numel():
                 buffer.resize_(tensors[name].shape)
         self.load_state_dict(tensors)

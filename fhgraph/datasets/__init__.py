@@ -1,7 +1,9 @@
 """Reading threads: from PHEME, RumourEval, JSON Lines, tables and platforms' exports."""
 
+import gc
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,16 +12,16 @@ from fhgraph.datasets.columns import Columns
 from fhgraph.datasets.columns import check as check_columns
 from fhgraph.datasets.dataset import Dataset, Report
 from fhgraph.datasets.downloads import DOWNLOADS, download
+from fhgraph.datasets.remembered import Memory, Reading
 from fhgraph.errors import InputError
 from fhgraph.files import StrPath
 from fhgraph.labels import TASKS, count_labels, one_spelling, task_of
-from fhgraph.thread import Thread
+from fhgraph.thread import BATCH, Thread, in_batches
 
 log = logging.getLogger(__name__)
 
 FOLDER_ADAPTERS = {"pheme": pheme, "rumoureval": rumoureval}
 FORMATS = (*FOLDER_ADAPTERS, *loose.FORMATS)
-_BATCH = 256  # threads, when streaming
 
 
 def load(
@@ -49,18 +51,16 @@ def read(
     if task not in (None, *TASKS):
         raise InputError(f"unknown task {task!r}; choose from {', '.join(TASKS)}")
     reader = _reader(format, columns)
-    path, report, found = _locate(data), Report(), folders.Scan()
+    path = _locate(data)
     is_packed = path.is_dir() or archives.is_archive(path)
-    if format in FOLDER_ADAPTERS or (is_packed and not reader.asked):
-        found = folders.scan(path, report)
-    if format in FOLDER_ADAPTERS or found.folders:
-        format = format or _recognise(found, path)
-        threads = FOLDER_ADAPTERS[format].read(found, report)
-        threads.sort(key=lambda thread: thread.id)  # the same order, packed or not
-        task = task or FOLDER_ADAPTERS[format].DEFAULT_TASK
-    else:
-        threads, report = reader.read(loose.opened(path, reader.report)), reader.report
-        format = reader.format
+    with _without_collections():
+        may_be_folders = format in FOLDER_ADAPTERS or (is_packed and not reader.asked)
+        if may_be_folders and (found := _read_folders(path, format)):
+            threads, format, report = found
+            task = task or FOLDER_ADAPTERS[format].DEFAULT_TASK
+        else:
+            threads, report = reader.read(loose.opened(path, reader.report)), reader.report
+            format = reader.format
     if not threads or not format:
         known = f" in the {format} format" if format else ""
         others = ": neither PHEME nor RumourEval, nor CSV or JSON files" * (
@@ -76,7 +76,7 @@ def read(
 
 def stream(
     data: StrPath, *, format: str | None = None, columns: Columns | None = None
-) -> Iterator[list[Thread]]:
+) -> Iterator[Sequence[Thread]]:
     """Batches of threads. Those in our format on standard input come as they arrive.
 
     Anything else is read to its end first, since a post's parent may come last.
@@ -89,7 +89,7 @@ def stream(
         try:
             for thread in reader.whole_threads(lines):
                 batch.append(thread)
-                if len(batch) == _BATCH or not lines.has_more:
+                if len(batch) == BATCH or not lines.has_more:
                     yield batch
                     batch = []
         except InputError:
@@ -97,7 +97,34 @@ def stream(
             raise
         rest = batch + reader.assembled()
         _note("standard input", reader.report)
-    yield from (rest[start : start + _BATCH] for start in range(0, len(rest), _BATCH))
+    yield from in_batches(rest)
+
+
+def _read_folders(path: Path, format: str | None) -> Reading | None:
+    """PHEME or RumourEval, if that is what `path` holds or what was asked for."""
+    memory = Memory(path, format)
+    if known := memory.recall():
+        return known
+    found = folders.scan(path, report := Report())
+    if not format and not found.folders:
+        return None
+    format = format or _recognise(found, path)
+    threads = FOLDER_ADAPTERS[format].read(found, report)
+    threads.sort(key=lambda thread: thread.id)  # the same order, packed or not
+    memory.keep(threads, format, report)
+    return threads, format, report
+
+
+@contextmanager
+def _without_collections() -> Iterator[None]:
+    """Posts form no cycles, and looking for cycles among them takes up to half of a read."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
 
 
 def _reader(format: str | None, columns: Columns | None) -> loose.Reader:

@@ -1,5 +1,6 @@
-"""Threads as arrays: the features stay on the device, and a batch is gathered by index."""
+"""Threads as arrays: a table of features, from which a batch is gathered by index."""
 
+import copy
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
@@ -9,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from fhgraph.hardware import to_device
+from fhgraph.hardware import has_room, to_device
 
 _SCORED_POSTS = 8192  # a batch, when scoring
 
@@ -34,7 +35,10 @@ class Batch:
 
 
 class Forest:
-    """Trees as parent lists, and each post's row in a table of features that posts may share."""
+    """Trees as parent lists, and each post's row in a table of features that posts may share.
+
+    The table moves to `device` if it fits. If not, it stays, and each batch is sent over.
+    """
 
     def __init__(
         self,
@@ -42,38 +46,62 @@ class Forest:
         features: Tensor,
         rows: np.ndarray | None = None,
         wording: Tensor | None = None,
+        device: torch.device | None = None,
     ) -> None:
         self.sizes = np.array([len(tree) for tree in trees], np.int64)
         self.starts = self.sizes.cumsum() - self.sizes
         self.parents = np.fromiter(chain.from_iterable(trees), np.int64)
-        self.features, self.wording = features, wording
+        self.device, self.wording = device or features.device, wording
+        self.features = features.to(self.device) if has_room(self.device, features) else features
         self.rows = np.arange(len(self.parents)) if rows is None else rows
 
     def __len__(self) -> int:
         return len(self.sizes)
 
     def batch(self, threads: np.ndarray) -> Batch:
-        sizes = self.sizes[threads]
-        source = np.repeat(sizes.cumsum() - sizes, sizes)  # of each post, within the batch
-        posts = np.repeat(self.starts[threads], sizes) + np.arange(len(source)) - source
+        posts, source = self._posts(threads)
         parents = self.parents[posts]
-        x = self.features.index_select(0, to_device(self.rows[posts], self.features.device))
-        wording = None if self.wording is None else self.wording[to_device(threads, x.device)]
-        return Batch(x, np.where(parents < 0, -1, parents + source), sizes, wording)
+        parents = np.where(parents < 0, -1, parents + source)
+        wording = None if self.wording is None else self.wording[to_device(threads, self.device)]
+        return Batch(self._gathered(posts), parents, self.sizes[threads], wording)
+
+    def without(self, threads: np.ndarray, replies: np.ndarray) -> Self:
+        """A copy of each thread less one reply, whose own replies move up to its parent."""
+        posts, source = self._posts(threads)
+        reply, parents = np.repeat(replies, self.sizes[threads]), self.parents[posts]
+        parents = np.where(parents == reply, parents[source + reply], parents)
+        is_kept = np.arange(len(posts)) != source + reply
+        less = copy.copy(self)
+        less.parents, less.rows = (parents - (parents > reply))[is_kept], self.rows[posts[is_kept]]
+        less.sizes = self.sizes[threads] - 1
+        less.starts = less.sizes.cumsum() - less.sizes
+        if self.wording is not None:
+            less.wording = self.wording[to_device(threads, self.device)]
+        return less
 
     def scaled(self, centre: Tensor, scale: Tensor) -> Self:
         """In place."""
-        self.features.sub_(centre).mul_(scale)
+        self.features.sub_(centre.to(self.features.device)).mul_(scale.to(self.features.device))
         return self
 
     def sources(self) -> Tensor:
         """Every source's features: [threads, width]."""
-        return self.features[to_device(self.rows[self.starts], self.features.device)]
+        return self._gathered(self.starts)
 
     def batches(self) -> Iterator[Batch]:
         """Every thread in order, in batches of a bounded number of posts."""
         cuts = np.flatnonzero(np.diff(self.starts // _SCORED_POSTS)) + 1
         return map(self.batch, np.split(np.arange(len(self)), cuts))
+
+    def _posts(self, threads: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """These threads' posts one after another, and where each one's source is among them."""
+        sizes = self.sizes[threads]
+        source = np.repeat(sizes.cumsum() - sizes, sizes)
+        return np.repeat(self.starts[threads], sizes) + np.arange(len(source)) - source, source
+
+    def _gathered(self, posts: np.ndarray) -> Tensor:
+        rows = to_device(self.rows[posts], self.features.device)
+        return self.features.index_select(0, rows).to(self.device, non_blocking=True)
 
 
 def shuffled_batches(count: int, size: int, rng: np.random.Generator) -> list[np.ndarray]:

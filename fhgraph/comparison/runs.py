@@ -1,0 +1,156 @@
+"""One run of a comparison: a method trained and tested on a split."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from fhgraph.baselines import network_class
+from fhgraph.comparison.folder import Folder, Record
+from fhgraph.comparison.replies import early, rewired
+from fhgraph.comparison.scores import run_scores
+from fhgraph.comparison.variants import Variant
+from fhgraph.contrast.settings import Settings
+from fhgraph.detector import Detector
+from fhgraph.encoder import RememberingEncoder, TextEncoder
+from fhgraph.errors import InputError
+from fhgraph.gen.generator import ThreadGenerator
+from fhgraph.llm import ChatModel, choose_model
+from fhgraph.splits import Split
+from fhgraph.thread import Thread
+
+Cut = tuple[str, float]  # so many replies, or minutes
+
+
+@dataclass
+class Case:
+    parts: Split
+    split: str
+    k: float | None
+    seed: int
+
+
+@dataclass
+class Runner:
+    folder: Folder
+    given_llm: ChatModel | None
+    max_posts: int
+    device: str
+    encoders: dict[tuple[str, int], TextEncoder] = field(default_factory=dict)
+
+    def lacking(self, variant: Variant, case: Case, cuts: list[Cut]) -> list[Cut] | None:
+        """None if the run is stored with these cuts. Else these, and the ones that it has."""
+        stored = self.folder.run(variant.name, case.k, case.seed)
+        if stored is None:
+            return cuts
+        settings = asdict(Settings()) | stored["settings"]  # later releases may add some
+        then = (settings, stored["split"], stored["generator"])
+        if then != (asdict(variant.settings), case.split, self._generator(variant)):
+            raise InputError(
+                f"{self.folder.run_path(variant.name, case.k, case.seed)} was run with other "
+                "settings or another split; choose another --out, or delete that method's runs"
+            )
+        if all(f"{unit}={amount:g}" in stored["tests"] for unit, amount in cuts):
+            return None
+        earlier = (name.split("=") for name in stored["tests"] if name != "whole")
+        return list(dict.fromkeys([*((unit, float(n)) for unit, n in earlier), *cuts]))
+
+    def encode(self, variants: list[Variant], threads: list[Thread]) -> None:
+        """Before the runs, so that under torchrun no two processes encode the same post."""
+        done = set()
+        for variant in variants:
+            s, kind = variant.settings, network_class(variant.settings.network)
+            reading = s.encoder, s.max_tokens, s.max_replies, kind.reads_wording, variant.rewiring
+            if not kind.reads_tokens and reading not in done:
+                kind.read(rewired(threads, variant.rewiring, 0), s, self._encoder(s))
+                done.add(reading)
+
+    def run(self, variant: Variant, case: Case, cuts: list[Cut]) -> Record:
+        try:
+            run = self._run(variant, case, cuts)
+        except InputError as error:
+            raise InputError(f"{variant.name}, split {case.seed}: {error}") from error
+        self.folder.add_run(run)
+        return run
+
+    def _run(self, variant: Variant, case: Case, cuts: list[Cut]) -> Record:
+        def seen(threads: Sequence[Thread]) -> list[Thread]:
+            return rewired(threads, variant.rewiring, case.seed)
+
+        synthetic = self._synthetic(variant, case)
+        train, validation = seen([*case.parts.train, *synthetic]), seen(case.parts.validation)
+        detector = self._detector(variant, case.seed, [*train, *validation, *case.parts.test])
+        start = time.perf_counter()
+        detector.fit(train, validation)
+        seconds = time.perf_counter() - start
+
+        tests = {"whole": _test(detector, seen(case.parts.test))}
+        for unit, amount in cuts:
+            cut = [early(thread, unit, amount) for thread in case.parts.test]
+            tests[f"{unit}={amount:g}"] = _test(detector, seen(cut))
+        return {
+            "method": variant.name,
+            "imbalance": case.k,
+            "seed": case.seed,
+            "split": case.split,
+            "settings": asdict(variant.settings),
+            "encoder_revision": detector.encoder.revision,
+            "generator": self._generator(variant),
+            "synthetic": len(synthetic),
+            "labels": detector.labels,
+            "threshold": detector.threshold,
+            "history": detector.history._asdict(),
+            "seconds": seconds,
+            "tests": tests,
+        }
+
+    def _detector(self, variant: Variant, seed: int, threads: list[Thread]) -> Detector:
+        """With its posts already encoded, so that no method's time includes the others' share."""
+        s, positive = variant.settings, self.folder.design["positive"]
+        detector = Detector(
+            variant.method, positive=positive, seed=seed, device=self.device, **asdict(s)
+        )
+        detector.encoder = self._encoder(s)
+        network_class(s.network).read(threads, s, detector.encoder)
+        return detector
+
+    def _encoder(self, s: Settings) -> TextEncoder:
+        if (s.encoder, s.max_tokens) not in self.encoders:
+            self.encoders[s.encoder, s.max_tokens] = RememberingEncoder(
+                s.encoder, max_tokens=s.max_tokens, device=self.device
+            )
+        return self.encoders[s.encoder, s.max_tokens]
+
+    def _synthetic(self, variant: Variant, case: Case) -> list[Thread]:
+        if not variant.writer:
+            return []
+        generator = ThreadGenerator(
+            self.llm if variant.writer == "llm" else None,
+            seed=case.seed,
+            device=self.device,
+            writer=variant.writer,
+            max_posts=self.max_posts,
+        )
+        out = self.folder.synthetic_path(variant.writer, case.k, case.seed)
+        return generator.fit(case.parts.train).sample(out=out)
+
+    def _generator(self, variant: Variant) -> Record | None:
+        if not variant.writer:
+            return None
+        writer = self.llm.name if variant.writer == "llm" else variant.writer
+        return {"writer": writer, "max_posts": self.max_posts}
+
+    @cached_property
+    def llm(self) -> ChatModel:
+        return self.given_llm or choose_model(device=self.device)
+
+
+def _test(detector: Detector, threads: list[Thread]) -> Record:
+    probabilities, labels = detector.predict_proba(threads), detector.labels
+    if unknown := {str(thread.label) for thread in threads} - set(labels):
+        raise InputError(f"no training thread is labelled {min(unknown)!r}")
+    truth = np.array([labels.index(str(thread.label)) for thread in threads])
+    scores = run_scores(probabilities, truth, labels, detector.positive, detector.threshold)
+    return {"scores": scores, "probabilities": probabilities.tolist()}

@@ -1,0 +1,90 @@
+"""PHEME and RumourEval as they were last read, since parsing a file for each post is slow.
+
+Users' own tables and exports are not remembered: their text should not be copied unasked.
+"""
+
+import json
+import os
+import zlib
+from collections import Counter
+from contextlib import suppress
+from datetime import datetime
+from hashlib import sha256
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from fhgraph.datasets.dataset import Report
+from fhgraph.files import cache_folder, digest, replacing
+from fhgraph.thread import Post, Thread
+
+LEAST_POSTS = 1000  # fewer are read as quickly as they are recalled
+_FIELDS = ("id", "label", "event", "split")
+
+Reading = tuple[list[Thread], str, Report]  # with the format
+
+
+class Memory:
+    """One entry for each path. It holds until a file there changes, or our own readers do."""
+
+    def __init__(self, path: Path, format: str | None) -> None:
+        self.name = digest([str(path.resolve()), format])
+        package = Path(__file__).parent
+        code = sorted([*package.glob("*.py"), package.with_name("thread.py")])
+        stamp = sha256(b"".join(file.read_bytes() for file in code))
+        with suppress(OSError):  # reading will say what is wrong
+            stamp.update(repr(_states(path)).encode())
+        self.stamp = stamp.digest()  # before reading, so that a change during it shows next time
+
+    def recall(self) -> Reading | None:
+        try:
+            content = self._file.read_bytes()
+        except OSError:
+            return None
+        seal, _, body = content.partition(b"\n")
+        if seal != self._seal(body):
+            return None
+        format, counts, heads, (ids, parents, texts, times) = json.loads(body)
+        times = [time and datetime.fromisoformat(time) for time in times]
+        posts = map(Post, ids, parents, texts, times)
+        threads = [Thread(name, [*islice(posts, size)], *rest) for size, name, *rest in heads]
+        found, *tallies = counts
+        return threads, format, Report(found, *map(Counter, tallies))
+
+    def keep(self, threads: list[Thread], format: str, report: Report) -> None:
+        posts = [post for thread in threads for post in thread.posts]
+        if len(posts) < LEAST_POSTS:
+            return
+        heads = [[len(t.posts), *(getattr(t, name) for name in _FIELDS)] for t in threads]
+        columns = [[getattr(post, name) for post in posts] for name in Post.__slots__]
+        entry = [format, list(vars(report).values()), heads, columns]
+        body = json.dumps(entry, default=datetime.isoformat).encode()
+        with suppress(OSError), replacing(self._file) as file:  # reading must not need a cache
+            file.writelines([self._seal(body), b"\n", body])
+
+    @property
+    def _file(self) -> Path:
+        return cache_folder() / "datasets" / self.name
+
+    def _seal(self, body: bytes) -> bytes:
+        return f"{self.stamp.hex()} {zlib.crc32(body)}".encode()
+
+
+def _states(path: Path) -> list[Any]:
+    """The name, size and times of a file, or of every file in a folder.
+
+    The time of the last change to a file's status cannot be set back, as its other time can.
+    """
+    states, places = [], [str(path)] if path.is_dir() else []
+    files: list[Any] = [] if places else [path]
+    while places:
+        with os.scandir(places.pop()) as entries:
+            for entry in entries:
+                if entry.is_dir():
+                    places.append(entry.path)
+                else:
+                    files.append(entry)
+    for file in files:
+        state = file.stat()
+        states.append((os.fspath(file), state.st_size, state.st_mtime_ns, state.st_ctime_ns))
+    return states
