@@ -4,7 +4,7 @@ The paper's authors ran PyTorch Geometric and published no code, so this is what
 user would write instead of installing fhgraph. It is a peer to time against: its model
 and loop stay as they are, and nothing in the package imports it.
 
-    python pyg_reference.py PHEME5 [--device cuda] [--width 768] [--epochs 3] [--batch-size 128]
+    python pyg_reference.py [--device cuda] [--width 768] [--epochs 3] [--batch-size 128]
 
 prints the median seconds per training epoch over the trees of PHEME-5's 80% training
 share. Features are random, since the time does not depend on their values.
@@ -16,13 +16,12 @@ import time
 
 import torch
 import torch.nn.functional as F
+from stand_ins import pheme_trees
 from torch import Tensor, nn
 from torch_geometric.data import Batch, Data
 from torch_geometric.loader import DataLoader
 from torch_geometric.nn import GCNConv, global_mean_pool
 from torch_geometric.utils import dropout_edge, to_undirected
-
-import fhgraph
 
 
 class Encoder(nn.Module):
@@ -78,11 +77,6 @@ def view_loss(plain: Tensor, dropped: Tensor) -> Tensor:
     return F.cross_entropy(logits / 0.5, torch.arange(len(plain), device=plain.device))
 
 
-def pheme_trees(data: str) -> list[list[int]]:
-    """Parent lists (the source post first, with parent -1) of the training threads."""
-    return [thread.parents() for thread in fhgraph.split(fhgraph.load(data)).train]
-
-
 def epoch_seconds(
     trees: list[list[int]], width: int, device: str, epochs: int, batch_size: int = 128
 ) -> float:
@@ -111,13 +105,10 @@ def epoch_seconds(
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("data")
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--width", type=int, default=768)
     parser.add_argument("--epochs", type=int, default=3)
     parser.add_argument("--batch-size", type=int, default=128)
     args = parser.parse_args()
-    took = epoch_seconds(
-        pheme_trees(args.data), args.width, args.device, args.epochs, args.batch_size
-    )
+    took = epoch_seconds(pheme_trees(), args.width, args.device, args.epochs, args.batch_size)
     print(f"{took:.4f} s per epoch")

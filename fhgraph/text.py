@@ -16,8 +16,13 @@ _WORD = re.compile(r"[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]|\w+")
 def normalise(text: str) -> str:
     """Drop leading mentions, and turn other handles into `@user` and links into `http`."""
     text = text.encode(errors="ignore").decode()  # tokenizers refuse half an emoji
-    text = _HANDLE.sub("@user", _LINK.sub("http", text.replace("\uff20", "@")))
-    return " ".join(_ADDRESSEES.sub("", text).split())
+    masked = [  # the patterns are slow, and few words could match one
+        _HANDLE.sub("@user", _LINK.sub("http", word))
+        if "@" in word or "/" in word or "." in word
+        else word
+        for word in text.replace("\uff20", "@").split()
+    ]
+    return _ADDRESSEES.sub("", " ".join(masked))
 
 
 def words(text: str) -> list[str]:

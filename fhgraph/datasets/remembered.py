@@ -7,19 +7,19 @@ import json
 import os
 import zlib
 from collections import Counter
+from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime
 from hashlib import sha256
 from itertools import islice
 from pathlib import Path
-from typing import Any
 
 from fhgraph.datasets.dataset import Report
 from fhgraph.files import cache_folder, digest, replacing
 from fhgraph.thread import Post, Thread
 
 LEAST_POSTS = 1000  # fewer are read as quickly as they are recalled
-_FIELDS = ("id", "label", "event", "split")
+_FIELDS = [name for name in Thread.__slots__ if name != "posts"]
 
 Reading = tuple[list[Thread], str, Report]  # with the format
 
@@ -32,8 +32,10 @@ class Memory:
         package = Path(__file__).parent
         code = sorted([*package.glob("*.py"), package.with_name("thread.py")])
         stamp = sha256(b"".join(file.read_bytes() for file in code))
-        with suppress(OSError):  # reading will say what is wrong
-            stamp.update(repr(_states(path)).encode())
+        try:
+            stamp.update(os.fsencode("\0".join(_states(path))))
+        except OSError:  # a broken link, say: what cannot be checked is never recalled
+            stamp.update(os.urandom(16))
         self.stamp = stamp.digest()  # before reading, so that a change during it shows next time
 
     def recall(self) -> Reading | None:
@@ -47,7 +49,7 @@ class Memory:
         format, counts, heads, (ids, parents, texts, times) = json.loads(body)
         times = [time and datetime.fromisoformat(time) for time in times]
         posts = map(Post, ids, parents, texts, times)
-        threads = [Thread(name, [*islice(posts, size)], *rest) for size, name, *rest in heads]
+        threads = [_as_checked(tuple(islice(posts, size)), head) for size, *head in heads]
         found, *tallies = counts
         return threads, format, Report(found, *map(Counter, tallies))
 
@@ -70,21 +72,24 @@ class Memory:
         return f"{self.stamp.hex()} {zlib.crc32(body)}".encode()
 
 
-def _states(path: Path) -> list[Any]:
+def _as_checked(posts: tuple[Post, ...], head: list[object]) -> Thread:
+    """Checking and ordering a thread's posts again would take a third of the time."""
+    thread = object.__new__(Thread)
+    for name, value in [("posts", posts), *zip(_FIELDS, head, strict=True)]:
+        object.__setattr__(thread, name, value)
+    return thread
+
+
+def _states(path: Path) -> Iterator[str]:
     """The name, size and times of a file, or of every file in a folder.
 
-    The time of the last change to a file's status cannot be set back, as its other time can.
+    Unlike its other time, that of a file's last change of status cannot be set back.
     """
-    states, places = [], [str(path)] if path.is_dir() else []
-    files: list[Any] = [] if places else [path]
-    while places:
-        with os.scandir(places.pop()) as entries:
-            for entry in entries:
-                if entry.is_dir():
-                    places.append(entry.path)
-                else:
-                    files.append(entry)
-    for file in files:
-        state = file.stat()
-        states.append((os.fspath(file), state.st_size, state.st_mtime_ns, state.st_ctime_ns))
-    return states
+    queue: list[Path | os.DirEntry[str]] = [path]
+    while queue:
+        entry = queue.pop()
+        if entry.is_dir():
+            queue += os.scandir(entry)
+        else:
+            state = entry.stat()
+            yield f"{os.fspath(entry)} {state.st_size} {state.st_mtime_ns} {state.st_ctime_ns}"

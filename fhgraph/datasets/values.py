@@ -3,12 +3,10 @@
 import json
 import re
 import unicodedata
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from decimal import Decimal
 from email.utils import parsedate_to_datetime
-from functools import partial
 from typing import Any
 
 from fhgraph.errors import InputError
@@ -26,13 +24,15 @@ _LOCAL = re.compile(
 
 def name(value: Any, what: str) -> str | None:
     """A label or an id. Whole numbers will do, and floats only while they are exact."""
+    if isinstance(value, str):
+        return value.strip() or None
     if isinstance(value, float) and value != value:  # NaN, as pandas writes a gap
         return None
     if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
         value = int(value)
-    if isinstance(value, bool) or not isinstance(value, str | int | None):
+    if isinstance(value, bool) or not isinstance(value, int | None):
         raise InputError(f'"{what}" is {json.dumps(value)[:40]}; write it as a string')
-    return None if value is None else str(value).strip() or None
+    return None if value is None else str(value)
 
 
 def cell(value: Any, what: str) -> str | None:
@@ -58,14 +58,14 @@ def time(value: Any, day_first: bool | None = None) -> datetime | None:
     text = "" if value is None or value != value else str(value).strip()
     if not text:
         return None
-    readers: list[Callable[[str], datetime]] = [datetime.fromisoformat, parsedate_to_datetime]
-    if _UNIX.fullmatch(text) or type(value) in (int, float):
-        readers = [_unix]
-    readers.append(partial(_local, day_first=day_first))
-    for reader in readers:
-        with suppress(ValueError, OverflowError, OSError):
+    is_unix = _UNIX.fullmatch(text) or type(value) in (int, float)
+    readers = [_unix] if is_unix else [datetime.fromisoformat, parsedate_to_datetime]
+    for reader in (*readers, lambda text: _local(text, day_first)):
+        try:
             found = reader(text.removesuffix(" UTC"))
             return found.astimezone(UTC) if found.tzinfo else found.replace(tzinfo=UTC)
+        except (ValueError, OverflowError, OSError):
+            continue
     raise InputError(
         f"cannot read the time {text[:40]!r} for certain; "
         "write it as 2026-03-01T10:00:00Z or as Unix seconds"

@@ -1,0 +1,84 @@
+"""Training on a dataset and on ten times as much: the time, encoding aside, and the peak memory.
+
+    python benchmarks/scale.py PHEME5 [--methods fhgraph,fhgraph-paper] [--times 10]
+
+Every copy's posts differ, so none shares a vector. An encoder of the method's width and no layers
+fills the cache first. Methods that stop early get three epochs, so that both sizes do like work.
+"""
+
+import argparse
+import os
+import tempfile
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from common import call_cost, command_cost, hardware, print_table
+from stand_ins import random_encoder
+
+import fhgraph
+from fhgraph.methods import METHODS
+
+
+def copies(threads: list[fhgraph.Thread], count: int) -> Iterator[fhgraph.Thread]:
+    for copy in range(count):
+        for thread in threads:
+            posts = [replace(post, text=f"{post.text} {copy}") for post in thread.posts]
+            yield replace(thread, id=f"{copy}-{thread.id}", posts=posts)
+
+
+def rows(method: str, files: list[Path], texts: list[str], work: Path) -> Iterator[list[object]]:
+    width = 768 if "bert-base" in METHODS[method].encoder else 384
+    encoder = work / f"encoder-{width}"
+    if not encoder.exists():
+        random_encoder(encoder, texts, width, layers=0)
+    epochs = METHODS[method].epochs if method == "fhgraph" else 3
+    options = (
+        "--out",
+        work / "model",
+        "--method",
+        method,
+        "--encoder",
+        encoder,
+        "--epochs",
+        epochs,
+    )
+    cold = [command_cost("train", file, *options) for file in files]
+    yield [method, "`fhgraph-train`, empty cache", *(f"{c.gigabytes:.1f} GB" for c in cold), ""]
+    setup = (
+        "import fhgraph, torch._dynamo, sklearn.metrics\n"  # what `fit` would import
+        f"detector = fhgraph.Detector({method!r}, encoder={str(encoder)!r}, epochs={epochs})\n"
+    )
+    timed = {
+        "`fhgraph-train`": [command_cost("train", file, *options) for file in files],
+        "`Detector.fit`": [
+            call_cost(f"{setup}s = fhgraph.split(fhgraph.load({str(f)!r}))", "detector.fit(*s[:2])")
+            for f in files
+        ],
+    }
+    for name, (small, large) in timed.items():
+        yield [method, name, small, large, f"{large.seconds / small.seconds:.1f}x"]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("data")
+    parser.add_argument("--methods", default="fhgraph,fhgraph-paper")
+    parser.add_argument("--times", type=int, default=10)
+    args = parser.parse_args()
+    threads = fhgraph.load(args.data)
+    texts = [post.text for thread in threads for post in thread.posts]
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ["FHGRAPH_CACHE"], work = folder, Path(folder)
+        files = {count: work / f"{count}.jsonl" for count in (1, args.times)}
+        for count, file in files.items():
+            fhgraph.save(copies(threads, count), file)
+        sizes = [f"{n * len(threads):,} threads, {n * len(texts):,} posts" for n in files]
+        print(hardware())
+        methods = args.methods.split(",")
+        found = (row for name in methods for row in rows(name, [*files.values()], texts, work))
+        print_table(["Method", "Step", *sizes, "Time"], found)
+
+
+if __name__ == "__main__":
+    main()
