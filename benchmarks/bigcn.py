@@ -1,19 +1,20 @@
 """An epoch of our BiGCN against the `faknow` package's, in one run.
 
     pip install --no-build-isolation torch-scatter && pip install --no-deps faknow
-    python benchmarks/bigcn.py
+    python benchmarks/bigcn.py PHEME5
 
 Both get the same trees, 768 features, width 64 and batches of 128, with the data in memory. Ours
 also drops edges, which the peer is spared.
 """
 
+import argparse
 from collections.abc import Callable
 from dataclasses import replace
 
 import torch
 from common import hardware, print_speed_ups, seconds_taken
 from faknow.model.social_context.bigcn import BiGCN as Peer
-from stand_ins import pheme_trees
+from stand_ins import some_trees
 from torch_geometric.data import Data
 from torch_geometric.loader import DataLoader
 
@@ -45,7 +46,9 @@ def peer_epoch(trees: list[list[int]]) -> Callable[[], None]:
 
 
 def main() -> None:
-    trees = pheme_trees()
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("data")
+    trees = some_trees(parser.parse_args().data)
     forest = Forest(trees, torch.randn(sum(map(len, trees)), WIDTH))
     network = BiGCN(WIDTH, 2, replace(METHODS["bigcn"], feature_dropout=0))  # as published
     ours = Trainer(network, Examples(forest, torch.arange(len(trees)) % 2), 0)

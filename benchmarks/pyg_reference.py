@@ -4,7 +4,7 @@ The paper's authors ran PyTorch Geometric and published no code, so this is what
 user would write instead of installing fhgraph. It is a peer to time against: its model
 and loop stay as they are, and nothing in the package imports it.
 
-    python pyg_reference.py [--device cuda] [--width 768] [--epochs 3] [--batch-size 128]
+    python pyg_reference.py PHEME5 [--device cuda] [--width 768] [--epochs 3] [--batch-size 128]
 
 prints the median seconds per training epoch over the trees of PHEME-5's 80% training
 share. Features are random, since the time does not depend on their values.
@@ -16,7 +16,7 @@ import time
 
 import torch
 import torch.nn.functional as F
-from stand_ins import pheme_trees
+from stand_ins import some_trees
 from torch import Tensor, nn
 from torch_geometric.data import Batch, Data
 from torch_geometric.loader import DataLoader
@@ -105,10 +105,13 @@ def epoch_seconds(
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("data")
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--width", type=int, default=768)
     parser.add_argument("--epochs", type=int, default=3)
     parser.add_argument("--batch-size", type=int, default=128)
     args = parser.parse_args()
-    took = epoch_seconds(pheme_trees(), args.width, args.device, args.epochs, args.batch_size)
+    took = epoch_seconds(
+        some_trees(args.data), args.width, args.device, args.epochs, args.batch_size
+    )
     print(f"{took:.4f} s per epoch")

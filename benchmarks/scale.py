@@ -2,7 +2,7 @@
 
     python benchmarks/scale.py PHEME5 [--methods fhgraph,fhgraph-paper] [--times 10]
 
-Every copy's posts differ, so none shares a vector. An encoder of the method's width and no layers
+Every copy's posts differ, so none shares a vector. A thin, untrained encoder of the method's width
 fills the cache first. Methods that stop early get three epochs, so that both sizes do like work.
 """
 
@@ -14,7 +14,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from common import call_cost, command_cost, hardware, print_table
-from stand_ins import random_encoder
+from stand_ins import random_encoder, thin
 
 import fhgraph
 from fhgraph.methods import METHODS
@@ -31,7 +31,7 @@ def rows(method: str, files: list[Path], texts: list[str], work: Path) -> Iterat
     width = 768 if "bert-base" in METHODS[method].encoder else 384
     encoder = work / f"encoder-{width}"
     if not encoder.exists():
-        random_encoder(encoder, texts, width, layers=0)
+        random_encoder(encoder, texts, thin(width))
     epochs = METHODS[method].epochs if method == "fhgraph" else 3
     options = (
         "--out",

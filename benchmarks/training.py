@@ -1,6 +1,6 @@
 """An epoch of fhgraph-paper against the same model on PyTorch Geometric, in one run.
 
-    python benchmarks/training.py [--device cuda] [--width 768] [--batch-size 128]
+    python benchmarks/training.py [PHEME5] [--device cuda] [--width 768] [--batch-size 128]
 
 Both get the same trees, widths, batch size and losses; tests/test_network.py checks that the
 losses and gradients agree. They take turns, so that a busy machine slows all alike. Warm-up is
@@ -15,7 +15,7 @@ from importlib.util import find_spec
 import pyg_reference
 import torch
 from common import hardware, print_table, seconds_taken
-from stand_ins import pheme_trees
+from stand_ins import some_trees
 
 from fhgraph.backends import CAPTURING
 from fhgraph.contrast.network import Network
@@ -38,12 +38,13 @@ def epoch_seconds(trees: list[list[int]], args: argparse.Namespace, backend: str
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("data", nargs="?", help="without it, made-up trees")
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--width", type=int, default=768)
     parser.add_argument("--batch-size", type=int, default=128)
     parser.add_argument("--rounds", type=int, default=5)
     args = parser.parse_args()
-    trees, peer = pheme_trees(), []
+    trees, peer = some_trees(args.data), []
     backends = ["torch", *["scatter"] * bool(find_spec("torch_scatter"))]
     ours = {name: [] for name in backends + list(CAPTURING) * (args.device == "cuda")}
     for _ in range(args.rounds):

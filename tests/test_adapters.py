@@ -3,6 +3,7 @@
 import hashlib
 import io
 import json
+import os
 import tarfile
 import zipfile
 
@@ -10,7 +11,7 @@ import pytest
 
 import fhgraph
 from fhgraph import InputError
-from fhgraph.datasets import archives, downloads
+from fhgraph.datasets import archives, downloads, folders, remembered
 
 
 def tweet(name, parent=None, text="text"):
@@ -173,3 +174,50 @@ def test_a_bad_download_is_not_kept(offer, empty_cache, response, md5, message):
     with pytest.raises(InputError, match=message):
         fhgraph.load("pheme9")
     assert not [path for path in empty_cache.rglob("*") if path.is_file()]
+
+
+@pytest.fixture
+def scans(monkeypatch, empty_cache):
+    """The reads that went to the files themselves."""
+    seen, scan = [], folders.scan
+    monkeypatch.setattr(folders, "scan", lambda *given: seen.append(given) or scan(*given))
+    monkeypatch.setattr(remembered, "LEAST_POSTS", 0)
+    return seen
+
+
+@pytest.mark.parametrize("kind", ["folder", "gz"])
+def test_a_second_read_is_recalled_whole_for_any_task(tmp_path, scans, kind):
+    odd = {f"{EVENT}/rumours/1/reactions/6.json": tweet(6, 1, "half \ud83d\n") | {"created_at": ""}}
+    path = pack(PHEME | odd, tmp_path / "data", kind)
+    assert fhgraph.read(path) == fhgraph.read(path)
+    assert fhgraph.read(path, task="veracity").task == "veracity"
+    assert len(scans) == 1
+
+
+def test_what_has_changed_or_is_damaged_is_read_again(tmp_path, scans, empty_cache):
+    path = pack(PHEME, tmp_path / "data", "folder")
+    reply, first = path / EVENT / "rumours/1/reactions/2.json", fhgraph.read(path)
+    [entry] = (empty_cache / "datasets").iterdir()
+    entry.write_bytes(entry.read_bytes().replace(b"weir", b"wear"))
+    assert fhgraph.read(path) == first
+
+    before = reply.stat()
+    while reply.stat().st_ctime_ns == before.st_ctime_ns:  # until the disk's clock has ticked
+        reply.write_bytes(encoded(tweet(2, 1, "edit")))
+    os.utime(reply, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert reply.stat().st_size == before.st_size
+    assert fhgraph.load(path)[0].posts[1].text == "edit"
+
+    (path / "broken").symlink_to("nowhere")
+    fhgraph.load(path)
+    reply.unlink()
+    assert "2" not in {post.id for post in fhgraph.load(path)[0].posts}
+    assert len(scans) == 5 and len(list((empty_cache / "datasets").iterdir())) == 1
+
+
+def test_users_own_files_are_not_copied_and_reading_needs_no_cache(tmp_path, scans, monkeypatch):
+    fhgraph.save(fhgraph.load("sample"), tmp_path / "own/threads.jsonl")
+    fhgraph.load(tmp_path / "own")
+    assert not list(tmp_path.glob("cache/*/*"))
+    monkeypatch.setenv("FHGRAPH_CACHE", str(tmp_path / "own/threads.jsonl"))
+    assert fhgraph.load(pack(PHEME, tmp_path / "data", "folder"))

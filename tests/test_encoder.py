@@ -1,8 +1,12 @@
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+import torch
 from fakes import ENCODER
+from hypothesis import given
+from hypothesis import strategies as st
 
 from fhgraph import InputError, TextEncoder, encoder
 from fhgraph.pooling import encode_tokens
@@ -21,6 +25,11 @@ def batches(monkeypatch):
     return seen
 
 
+@pytest.fixture(scope="module")
+def tiny():
+    return TextEncoder(ENCODER, precision="float32", device="cpu").model
+
+
 def test_matches_sentence_transformers():
     from sentence_transformers import SentenceTransformer
 
@@ -30,6 +39,29 @@ def test_matches_sentence_transformers():
     np.testing.assert_allclose(
         ours, SentenceTransformer(name, device="cpu").encode(TEXTS), atol=1e-5
     )
+
+
+@given(st.lists(st.integers(0, 60), min_size=1, max_size=30), st.sampled_from([1, 2, 3]))
+def test_packing_and_cores_do_not_change_a_vector(tiny, lengths, cores):
+    rng, usual = np.random.default_rng(0), torch.get_num_threads()
+    tokens = [rng.integers(5, 70, 1 + length).tolist() for length in lengths]
+    torch.set_num_threads(cores)
+    try:
+        found = encode_tokens(tiny, tokens, inner=True)
+        assert torch.get_num_threads() == cores
+        assert ThreadPoolExecutor(1).submit(torch.get_num_threads).result() == cores
+    finally:
+        torch.set_num_threads(usual)
+    for i, post in enumerate(tokens):
+        alone = tiny(input_ids=torch.tensor([post]), output_hidden_states=True).hidden_states
+        for means, layer in zip(found, (alone[1], alone[0]), strict=True):
+            np.testing.assert_allclose(means[i], layer[0].mean(0).detach(), atol=1e-5)
+
+
+def test_a_source_and_its_wording_take_one_pass(batches):
+    found = TextEncoder(ENCODER).encode_distinct(TEXTS, TEXTS[:2])
+    assert sum(map(len, batches)) == len(TEXTS)
+    assert found.wording.shape == (2, 16) and (found.wording != found.vectors[:2]).any()
 
 
 def test_no_post_is_encoded_twice(batches):

@@ -1,19 +1,26 @@
 """CUDA against the CPU. Run with `pytest -m gpu`; none of these needs the network."""
 
 import copy
+from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
 from fakes import ENCODER, Scripted
+from stand_ins import some_trees
 from torch.testing import assert_close
+from transformers import AutoTokenizer, LlamaConfig, LlamaForCausalLM
 
 from fhgraph import Detector, TextEncoder, ThreadGenerator
+from fhgraph.baselines import network_class
 from fhgraph.contrast.network import Network
+from fhgraph.contrast.training import Examples
 from fhgraph.datasets.forest import Forest
 from fhgraph.gen.quality import measures
 from fhgraph.gen.statistics import statistics
 from fhgraph.gen.structure import TreeModel
+from fhgraph.llm import Request
+from fhgraph.llm.local import LocalModel
 from fhgraph.methods import METHODS
 
 pytestmark = pytest.mark.gpu
@@ -52,6 +59,38 @@ def test_a_model_moves_between_devices(sample, tmp_path, monkeypatch, devices, m
     np.testing.assert_allclose(*(d.predict_proba(sample.test) for d in (trained, moved)), atol=1e-3)
 
 
+@pytest.mark.parametrize("method", ["fhgraph", "fhgraph-paper"])
+def test_streamed_features_give_the_same(sample, monkeypatch, method):
+    def explained():
+        detector = Detector(method, encoder=ENCODER, epochs=1, device="cuda").fit(*sample[:2])
+        found = [record["probabilities"]["rumour"] for record in detector.explain(sample.test)]
+        return found, detector.encode(sample.test).features.device.type
+
+    resident = explained()
+    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda device: (0, 0))
+    streamed = explained()
+    assert (resident[1], streamed[1]) == ("cuda", "cpu")
+    np.testing.assert_allclose(resident[0], streamed[0], atol=0.02)
+
+
+@pytest.mark.parametrize(("method", "width"), [("fhgraph", 384), ("fhgraph-paper", 768)])
+def test_ten_times_pheme_fits_an_8_gb_card(monkeypatch, method, width):
+    card, cuda = 7 * 10**9, torch.device("cuda")  # the driver takes the rest
+    monkeypatch.setattr(
+        torch.cuda, "mem_get_info", lambda device: (card - torch.cuda.memory_reserved(), card)
+    )
+    torch.cuda.empty_cache()
+    torch.cuda.reset_peak_memory_stats()
+    settings = replace(METHODS[method], epochs=1)
+    trees = [tree[: 1 + (settings.max_replies or 999)] for tree in some_trees(None)] * 10
+    x, wording = torch.randn(sum(map(len, trees)), width), torch.randn(len(trees), width).to(cuda)
+    examples = Examples(
+        Forest(trees, x, None, wording, cuda), torch.arange(len(trees)).to(cuda) % 2
+    )
+    network_class(settings.network)(width, 2, settings).to(cuda).fit(examples, examples, 0)
+    assert torch.cuda.max_memory_reserved() < card
+
+
 def test_trees_obey_their_conditions_alike(sample):
     shapes = [statistics(thread.parents())._asdict() for thread in sample.train]
     made = [TreeModel.pretrained(torch.device(d)).sample(shapes, seed=0) for d in DEVICES]
@@ -61,3 +100,21 @@ def test_trees_obey_their_conditions_alike(sample):
 def test_generating(sample):
     made = [ThreadGenerator(Scripted(), device=d).fit(sample.train).sample(8) for d in DEVICES]
     assert [len(t.posts) for t in made[0]] == [len(t.posts) for t in made[1]]
+
+
+def test_the_in_process_llm_writes_the_same(tmp_path, monkeypatch):
+    monkeypatch.setattr("fhgraph.llm.local.fast_precision", lambda device: "float32")
+    tokenizer = AutoTokenizer.from_pretrained(ENCODER, chat_template="{{ messages[0].content }}")
+    sizes = {"hidden_size": 16, "intermediate_size": 16, "num_attention_heads": 2}
+    config = LlamaConfig(
+        vocab_size=len(tokenizer), num_hidden_layers=1, initializer_range=1.0, **sizes
+    )
+    torch.manual_seed(0)
+    for part in (tokenizer, LlamaForCausalLM(config)):
+        part.save_pretrained(tmp_path)
+    requests = [
+        Request([{"role": "user", "content": text}], len(text), 0, 0, schema={"any": "length"})
+        for text in ("dam", "the dam has burst", "no way")
+    ]
+    on_cpu, on_gpu = (LocalModel(str(tmp_path), d).chat_many(requests) for d in DEVICES)
+    assert on_cpu == on_gpu and any(answer.text for answer in on_cpu)

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from math import exp, log
 
 import numpy as np
@@ -82,6 +83,20 @@ def test_the_whole_loss_is_the_yardsticks(monkeypatch):
     assert_close(found, expected)
     (found + expected).backward()
     assert_same_gradients(pairs)
+
+
+def test_bfloat16_follows_the_hardware_and_stays_close(monkeypatch):
+    network, results = Network(WIDTH, 2, replace(PAPER, dropout=0)), []
+    for precision in ("float32", "bfloat16"):
+        monkeypatch.setattr("fhgraph.contrast.network.fast_precision", lambda _, p=precision: p)
+        batch, labels = batch_of(FOREST), torch.tensor([0, 1, 1, 0])
+        assert network.eval().prepare(batch, [batch.parents])[0].dtype == torch.float32
+        assert network.train().prepare(batch, [batch.parents])[0].dtype == getattr(torch, precision)
+        loss = network.loss(batch, labels, None, np.random.default_rng(0))
+        gradients = torch.autograd.grad(loss, network.parameters())
+        results.append((loss.item(), torch.cat([each.flatten() for each in gradients])))
+    (full, exact), (low, rough) = results
+    assert low == pytest.approx(full, rel=0.01) and torch.cosine_similarity(exact, rough, 0) > 0.99
 
 
 def test_pair_loss_by_hand():

@@ -6,6 +6,7 @@ is confidently wrong, and a smooth linear head on how the source is worded takes
 
 import statistics
 import time
+from collections.abc import Iterable
 
 import numpy as np
 import torch
@@ -18,7 +19,7 @@ from fhgraph.contrast.model import Inspection, Model
 from fhgraph.contrast.network import ContrastOnly
 from fhgraph.contrast.sparse import Sparse
 from fhgraph.contrast.training import Examples, History
-from fhgraph.datasets.forest import Batch, standardiser
+from fhgraph.datasets.forest import Batch, Forest, standardiser
 from fhgraph.hardware import to_device
 from fhgraph.metrics import mean_average_precision
 from fhgraph.progress import progress
@@ -66,20 +67,29 @@ class Blend(Model):
         origins, labelled = train.origins(), int((train.labels >= 0).sum())  # those come first
         origins, labels = origins[:labelled], train.labels[:labelled]
         is_real = to_device(origins == np.arange(labelled), labels.device)
-        described = zip(*map(self._describe, train.forest.batches()), strict=True)
-        parts = [torch.cat(part)[:labelled] for part in described]
-        self.scaling.fit([part[is_real] for part in parts])
-        near, far = self.scaling(parts)
+        near, far = self._fit_scaling(train.forest, is_real)
         targets, truth = F.one_hot(labels).float(), labels[is_real].cpu().numpy()
         targets -= targets[is_real].mean(0)
+        far = far[is_real]
+        far_scores = self.far.fit(far, targets[is_real])
+        del far
         weight, found = self._fit_near(near, targets, origins, truth)
-        far_scores = self.far.fit(far[is_real], targets[is_real])
         self.near_logits.fit(found.scores, truth)
         self.far_logits.fit(far_scores, truth)
         self.handover = found.familiarity.quantile(near.new_tensor(_HANDOVER))
         logits = self._mix(found.scores, far_scores, self._trust(found.familiarity))
         self.out_of_fold = (logits, truth) if self.settings.out_of_fold else None
         return weight
+
+    def _fit_scaling(self, forest: Forest, is_real: Tensor) -> tuple[Tensor, Tensor]:
+        """Gives each head's input for the labelled threads."""
+        described = list(map(self._describe, forest.batches()))
+        parts = (torch.cat(part)[: len(is_real)][is_real] for part in zip(*described, strict=True))
+        self.scaling.fit(parts)
+        # A batch at a time, each let go once scaled: with many threads, copies are the memory.
+        scaled = [self.scaling(described.pop(0)) for _ in range(len(described))]
+        near, far = (torch.cat(head)[: len(is_real)] for head in zip(*scaled, strict=True))
+        return near, far
 
     def _fit_near(
         self, x: Tensor, targets: Tensor, origins: np.ndarray, truth: np.ndarray
@@ -159,7 +169,7 @@ class Scaling(Sized):
     def __init__(self) -> None:
         super().__init__(centre=torch.float32, scale=torch.float32)
 
-    def fit(self, parts: list[Tensor]) -> None:
+    def fit(self, parts: Iterable[Tensor]) -> None:
         centres, scales = zip(*map(standardiser, parts), strict=True)
         self.centre, self.scale = torch.cat(centres), torch.cat(scales)
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, cuda
 
 from fhgraph.contrast.training import Examples, Trainer
 from fhgraph.contrast.views import lay_out, make_views, rounded_up
@@ -60,16 +60,16 @@ def run_and_record(
     step: Callable[[], Tensor], optimizer: torch.optim.Optimizer, device: torch.device
 ) -> tuple[Tensor, Callable[[], Tensor]]:
     """Take the step once, which also warms it up, and give a function that replays it."""
-    with torch.cuda.device(device):
-        stream, graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()
-        stream.wait_stream(torch.cuda.current_stream())
-        with torch.cuda.stream(stream):
+    with cuda.device(device):
+        stream, graph = cuda.Stream(), cuda.CUDAGraph()
+        stream.wait_stream(cuda.current_stream())
+        with cuda.stream(stream):
             first = step()
-        torch.cuda.current_stream().wait_stream(stream)
+        cuda.current_stream().wait_stream(stream)
         # Fused Adam runs the same either way, but refuses a capture or warns of a plain step.
         [group] = optimizer.param_groups
         group["capturable"] = True
-        with torch.cuda.graph(graph, stream=stream):  # records, and does not run
+        with cuda.graph(graph, stream=stream):  # records, and does not run
             later = step()
         group["capturable"] = False
 

@@ -1,6 +1,7 @@
 """Two ridge regressions in closed form. Each also gives what it would have said of every training
 thread had that thread been left out, so a rare class is calibrated on all its threads."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -48,10 +49,10 @@ class LinearHead(Sized):
         centre = x.mean(0)
         x = x - centre
         ridge = _SHRINKAGE * len(x) * torch.eye(x.shape[1], device=x.device)
-        solved = torch.linalg.solve(x.T @ x + ridge, x.T)  # [width, threads]
+        solved = torch.linalg.inv(x.T @ x + ridge) @ x.T  # [width, threads]
         self.weights = solved @ targets
         self.bias = -centre @ self.weights
-        leverage = (x * solved.T).sum(1, keepdim=True)
+        leverage = solved.T.mul_(x).sum(1, keepdim=True)
         return (x @ self.weights - leverage * targets) / (1 - leverage)
 
 
@@ -92,16 +93,38 @@ class KernelHead(Sized):
         scores, familiarity, weights = torch.zeros_like(targets), x.new_zeros(len(x)), []
         for cell in cells:
             rows = to_device(cell, x.device)
-            cosines = x[rows] @ x[rows].T
-            kernel = _kernel(cosines)
-            kernel.diagonal().add_(noise[rows])
-            familiarity[rows] = _closest(cosines.fill_diagonal_(-1), numbers[rows])[0]
-            inverse = torch.cholesky_inverse(torch.linalg.cholesky(kernel))
-            weights.append(inverse @ targets[rows])
-            scores[rows] = targets[rows] - _errors_left_out(inverse, weights[-1], origins[cell])
+            familiarity[rows], root = _fit_cell(x[rows], numbers[rows], noise[rows])
+            weights.append(root @ (root.T @ targets[rows]))
+            scores[rows] = targets[rows] - _errors_left_out(root, weights[-1], origins[cell])
+            del root  # before the next is made
         rows = to_device(np.concatenate(cells), x.device)
         self.points, self.numbers, self.weights = x[rows], numbers[rows], torch.cat(weights)
         return Neighbourhood(scores[numbers >= 0], familiarity[numbers >= 0], numbers[:0])
+
+
+def _fit_cell(x: Tensor, numbers: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
+    """Each thread's familiarity among the others, and R such that R R' is the kernel's inverse."""
+    cosines = x @ x.T
+    kernel = _kernel(cosines)
+    kernel.diagonal().add_(noise)
+    familiarity, _ = _closest(cosines.fill_diagonal_(-1), numbers)
+    del cosines
+    factor = torch.linalg.cholesky(kernel)
+    del kernel
+    _invert_triangle(factor)
+    return familiarity, factor.T
+
+
+def _invert_triangle(lower: Tensor) -> None:
+    """In place, by halves. It is a third of the work of any inverse that torch offers."""
+    solve, half = partial(torch.linalg.solve_triangular, upper=False), len(lower) // 2
+    if half < 64:
+        lower.copy_(solve(lower, torch.eye(len(lower), device=lower.device)))
+        return
+    top, corner, bottom = lower[:half, :half], lower[half:, :half], lower[half:, half:]
+    corner.copy_(solve(top, solve(bottom, corner), left=False)).neg_()
+    _invert_triangle(top)
+    _invert_triangle(bottom)
 
 
 def _kernel(cosines: Tensor) -> Tensor:
@@ -119,12 +142,14 @@ def _closest(cosines: Tensor, numbers: Tensor) -> tuple[Tensor, Tensor]:
     )
 
 
-def _errors_left_out(inverse: Tensor, weights: Tensor, groups: np.ndarray) -> Tensor:
-    """For a group G, leaving it out errs by inverse[G, G]^-1 weights[G]."""
+def _errors_left_out(root: Tensor, weights: Tensor, groups: np.ndarray) -> Tensor:
+    """For a group G, leaving it out errs by (R R')[G, G]^-1 weights[G]."""
     order = np.argsort(groups, kind="stable")
     _, starts, sizes = np.unique(groups[order], return_index=True, return_counts=True)
     errors = torch.empty_like(weights)
     for size in np.unique(sizes):
-        rows = to_device(order[starts[sizes == size, None] + np.arange(size)], inverse.device)
-        errors[rows] = torch.linalg.solve(inverse[rows[:, :, None], rows[:, None]], weights[rows])
+        members = to_device(order[starts[sizes == size, None] + np.arange(size)], root.device)
+        for rows in members.split(256):  # [groups, size]
+            own = root[rows]
+            errors[rows] = torch.linalg.solve(own @ own.mT, weights[rows])
     return errors

@@ -20,6 +20,8 @@ from fhgraph.progress import progress
 if TYPE_CHECKING:
     from fhgraph.contrast.model import Model
 
+_DIVERGED = "training diverged; lower the learning rate"
+
 
 class Examples(NamedTuple):
     forest: Forest
@@ -57,7 +59,7 @@ class Trainer:
             threads = self.pool[drawn]
             loss = self.step(forest.batch(threads), labels[to_device(threads, labels.device)])
         if not np.isfinite(last := loss.item()):  # the only wait for the device
-            raise InputError("training diverged; lower the learning rate")
+            raise InputError(_DIVERGED)
         return last
 
     def step(self, batch: Batch, labels: Tensor) -> Tensor:
@@ -107,6 +109,8 @@ def merit(network: "Model", validation: Examples) -> tuple[float, float]:
     all that a threshold needs, still improves.
     """
     logits, truth = score(network, validation.forest).cpu().double(), validation.labels.cpu()
+    if not logits.isfinite().all():  # an epoch's last step comes after its last loss
+        raise InputError(_DIVERGED)
     precision = mean_average_precision(logits.log_softmax(1).numpy(), truth.numpy())
     return precision, -F.cross_entropy(logits, truth).item()
 
