@@ -22,7 +22,9 @@ class Cost(NamedTuple):
     gigabytes: float  # the process's peak resident memory, mapped pages included
 
     def __str__(self) -> str:
-        digits = 2 if self.seconds < 1 else 1 if self.seconds < 10 else 0
+        digits = (
+            3 if self.seconds < 0.2 else 2 if self.seconds < 1 else 1 if self.seconds < 10 else 0
+        )
         return f"{self.seconds:.{digits}f} s, {self.gigabytes:.{1 + (self.gigabytes < 0.1)}f} GB"
 
 

@@ -35,7 +35,9 @@ def load_pretrained(
     library_log.set_verbosity_error()  # unused task heads are expected, and reported at length
     try:
         tokenizer = transformers.AutoTokenizer.from_pretrained(name, **options)
-        model = getattr(transformers, kind).from_pretrained(name, dtype=precision, **options)
+        # Newer releases would otherwise fetch compiled kernels from the hub, and run them.
+        options |= {"dtype": precision, "use_kernels": False}
+        model = getattr(transformers, kind).from_pretrained(name, **options)
     except Exception as error:
         raise _unavailable(name, error) from error
     finally:

@@ -2,6 +2,7 @@
 by one takes far longer than running them."""
 
 from collections.abc import Callable
+from functools import cache
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -61,7 +62,7 @@ def run_and_record(
 ) -> tuple[Tensor, Callable[[], Tensor]]:
     """Take the step once, which also warms it up, and give a function that replays it."""
     with cuda.device(device):
-        stream, graph = cuda.Stream(), cuda.CUDAGraph()
+        stream, graph = _side_stream(device), cuda.CUDAGraph()
         stream.wait_stream(cuda.current_stream())
         with cuda.stream(stream):
             first = step()
@@ -78,3 +79,9 @@ def run_and_record(
         return later
 
     return first, replay
+
+
+@cache
+def _side_stream(device: torch.device) -> cuda.Stream:
+    """One for all recordings: autograd remembers the stream on which it first met a weight."""
+    return cuda.Stream(device)
