@@ -5,6 +5,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from fhgraph.contrast.sparse import Matrix
+from fhgraph.hardware import store_by_columns
 
 
 class GCN(nn.Module):
@@ -17,8 +18,7 @@ class GCN(nn.Module):
         for layer in (self.first, self.second):
             nn.init.xavier_uniform_(layer.weight)
             nn.init.zeros_(layer.bias)
-        # Stored column by column, its gradient's product is a tenth quicker.
-        self.first.weight = nn.Parameter(self.first.weight.detach().T.contiguous().T)
+        store_by_columns(self.first)
 
     def forward(self, x: Tensor, adjacency: tuple[Matrix, Matrix]) -> Tensor:
         """Computes in the precision of `x`."""
