@@ -15,7 +15,7 @@ from functools import cache
 from itertools import islice
 from typing import Any, TypeVar
 
-from fhgraph.errors import InputError, first_line
+from fhgraph.errors import InputError
 from fhgraph.files import digest
 
 Job = TypeVar("Job")
@@ -102,7 +102,7 @@ def everyone(value: Any) -> list[Any]:
             dist.broadcast(message, sender, group=_group())
             values.append(_unpacked(message.numpy().tobytes()))
     except RuntimeError as error:
-        raise InputError(f"another process stopped ({first_line(error)}); see its log") from error
+        raise InputError("another process stopped, or cannot be reached; see its log") from error
     return values
 
 

@@ -13,7 +13,7 @@ from torch import Tensor
 from fhgraph import cluster
 from fhgraph.errors import InputError
 from fhgraph.files import digest
-from fhgraph.hardware import fast_precision, pick_device, store_by_columns
+from fhgraph.hardware import fast_precision, keep_freed_memory, pick_device, store_by_columns
 from fhgraph.hub import find_revision, load_pretrained
 from fhgraph.pooling import encode_tokens
 from fhgraph.progress import progress
@@ -154,6 +154,7 @@ class TextEncoder:
 
     @cached_property
     def _loaded(self) -> tuple[Any, Any]:
+        keep_freed_memory()
         found = load_pretrained("AutoModel", self.name, self.revision, self.precision, self.device)
         if (self.device.type, self.precision) == ("cpu", "float32"):
             for layer in found[1].modules():

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, cuda
 
 from fhgraph.contrast.training import Examples, Trainer
-from fhgraph.contrast.views import lay_out, make_views, rounded_up
+from fhgraph.contrast.views import lay_out, make_views, padded, rounded_up
 from fhgraph.datasets.forest import Batch, shuffled_batches
 
 if TYPE_CHECKING:
@@ -44,7 +44,7 @@ class CapturedTrainer(Trainer):
                 place[: len(new)].copy_(new, non_blocking=True)
             return replay()
 
-        x = torch.nn.functional.pad(batch.x, (0, 0, 0, self.posts - len(batch.x)))
+        x = padded(batch.x, self.posts, batch.x.dtype)
         inputs = [x, layout.to(x.device), labels]
         loss, replay = run_and_record(
             lambda: self.descend(self.loss(*inputs)), self.optimizer, x.device

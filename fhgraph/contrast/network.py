@@ -12,7 +12,15 @@ from fhgraph.contrast.losses import graph_graph_loss, joint_loss, pair_loss
 from fhgraph.contrast.model import Model
 from fhgraph.contrast.sparse import Matrix
 from fhgraph.contrast.training import Examples, Trainer
-from fhgraph.contrast.views import Views, drop_edges, lay_out, make_views, rounded_up, trimmed
+from fhgraph.contrast.views import (
+    Views,
+    drop_edges,
+    lay_out,
+    make_views,
+    padded,
+    rounded_up,
+    trimmed,
+)
 from fhgraph.datasets.forest import Batch
 from fhgraph.hardware import fast_precision
 
@@ -45,7 +53,7 @@ class Network(Model):
         x, step = batch.x, 1
         if self.training and x.device.type == "cpu" and fast_precision(x.device) == "bfloat16":
             step = _ROWS
-            x = F.pad(x.bfloat16(), (0, 0, 0, rounded_up(len(x), step) - len(x)))
+            x = padded(x, rounded_up(len(x), step), torch.bfloat16)
         views = make_views(lay_out(batch, edges, len(x)), len(batch.sizes))
         return x, trimmed(views, self.backend, x.device, step)
 

@@ -48,7 +48,11 @@ class Sparse:
         # NumPy sorts 16-bit keys by radix, which is several times quicker than SciPy's conversion.
         order = self.rows.astype(np.min_scalar_type(self.shape[0])).argsort(kind="stable")
         offsets = np.bincount(self.rows + 1, minlength=self.shape[0] + 1).cumsum()
-        return offsets, self.columns[order].astype(np.int64, copy=False), self.weights[order]
+        return (
+            offsets,
+            self.columns.take(order).astype(np.int64, copy=False),
+            self.weights.take(order),
+        )
 
     @property
     def transposed(self) -> "Sparse":

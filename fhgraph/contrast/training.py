@@ -13,7 +13,7 @@ from torch import Tensor
 
 from fhgraph.datasets.forest import Batch, Forest, shuffled_batches
 from fhgraph.errors import InputError
-from fhgraph.hardware import to_device
+from fhgraph.hardware import keep_freed_memory, to_device
 from fhgraph.metrics import mean_average_precision
 from fhgraph.progress import progress
 
@@ -42,6 +42,7 @@ class History(NamedTuple):
 class Trainer:
     def __init__(self, network: "Model", examples: Examples, seed: int) -> None:
         self.network, self.examples, self.settings = network, examples, network.settings
+        keep_freed_memory()
         self.rng = np.random.default_rng(seed)
         self.class_weights = (
             1 / examples.labels.clamp(min=0).bincount() if self.settings.balance else None

@@ -86,6 +86,13 @@ def trimmed(views: Views[Entries], backend: str, device: torch.device, step: int
     return Views(whole, (inner, outer), views.mean.on_host(backend), sources, near_posts)
 
 
+def padded(x: Tensor, rows: int, dtype: torch.dtype) -> Tensor:
+    """A copy with rows of zeros added, converted in the same pass."""
+    copy = x.new_empty(rows, x.shape[1], dtype=dtype)
+    copy[: len(x)], copy[len(x) :] = x, 0
+    return copy
+
+
 def rounded_up(count: int, step: int) -> int:
     return max(1, -(-count // step)) * step
 
