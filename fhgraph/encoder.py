@@ -72,9 +72,8 @@ class TextEncoder:
             rows = (row_of.setdefault((layers, self._prepared(t)), len(row_of)) for t in texts)
             return np.fromiter(rows, np.int64)
 
-        rows = numbered(_LAST, texts if len(texts) else [""])[
-            : len(texts)
-        ]  # with no text, still learn the width
+        # With no text at all, still learn the width.
+        rows = numbered(_LAST, texts if len(texts) else [""])[: len(texts)]
         distinct, worded_rows = len(row_of), numbered(_INNER, worded)
         table = np.empty((0, 0))
         for row, vector in self._vectors(list(row_of)):
@@ -96,10 +95,8 @@ class TextEncoder:
     def _vectors(self, wanted: list[_Wanted]) -> Iterator[tuple[int, np.ndarray]]:
         """Each one's position and vector: first those in the cache, then the rest as computed."""
         name = "embeddings-" + digest([self.revision, self.max_tokens, self.precision])
-        store, keys = (
-            Store(name, is_precious=False),
-            [layers + digest(text) for layers, text in wanted],
-        )
+        store = Store(name, is_precious=False)
+        keys = [layers + digest(text) for layers, text in wanted]
         cluster.agree("posts, encoder or precision", lambda: [name, keys])
         lacking = []
         for row, stored in enumerate(store.get(keys)):

@@ -11,7 +11,8 @@ from torch import Tensor
 from fhgraph.cores import side_by_side, workers
 from fhgraph.hardware import to_device
 
-_PADDING = 0.04  # the share of a batch above which posts are packed
+_PADDING = 0.03  # a smaller share of a batch is not worth packing away
+_LONG_ROW = 1500  # tokens, at which attention costs as much as the rest of a layer
 _LEAST = 96  # tokens that make a core's own pass worth while
 
 
@@ -34,13 +35,11 @@ def _one_pass(model: Any, tokens: list[list[int]], inner: bool) -> list[np.ndarr
     lengths = np.array([len(post) for post in tokens])
     # Others number their positions in ways of their own.
     may_pack = model.config.model_type == "bert" and not model.config.is_decoder
-    is_packed = may_pack and lengths.mean() < (1 - _PADDING) * lengths.max()
-    # Attention costs a row's length squared, so rows stay short.
-    height = max(1, lengths.sum() // (2 * lengths.max())) if is_packed else len(tokens)
-    rows, starts = _spread(lengths, height) if is_packed else (np.arange(height), 0 * lengths)
+    rows, starts = _best_rows(lengths, may_pack)
+    is_packed = starts.any()
     owners = np.repeat(np.arange(len(tokens)), lengths)
     positions = np.arange(len(owners)) - (lengths.cumsum() - lengths)[owners]
-    grid = np.full((3, height, (starts + lengths).max()), -1)
+    grid = np.full((3, rows.max() + 1, (starts + lengths).max()), -1)
     grid[:, rows[owners], starts[owners] + positions] = [*chain(*tokens)], owners, positions
     ids, owner_of, position_of = to_device(grid, model.device)
     packing = (owner_of, position_of, len(tokens)) if is_packed else None
@@ -81,11 +80,28 @@ def mean_of_tokens(
     return [total(layer) / counts for layer in layers]
 
 
+def _best_rows(lengths: np.ndarray, may_pack: bool) -> tuple[np.ndarray, np.ndarray]:
+    """Each post's row and start. Fewer rows need less padding, but more attention."""
+
+    def cost(layout: tuple[np.ndarray, np.ndarray]) -> float:
+        rows, starts = layout
+        width = (starts + lengths).max()
+        return (rows.max() + 1) * width * (1 + width / _LONG_ROW)
+
+    layouts = [(np.arange(len(lengths)), np.zeros_like(lengths))]
+    if may_pack and lengths.mean() < (1 - _PADDING) * lengths.max():
+        heights = {-(-len(lengths) // posts) for posts in (2, 3, 4, 8)}
+        layouts += [_spread(lengths, height) for height in sorted(heights)]
+    return min(layouts, key=cost)
+
+
 def _spread(lengths: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     """Each post's row, of `count` even ones, and its start: longest first, into the emptiest."""
-    heap = [(0, row) for row in range(count)]
-    rows, starts = np.empty_like(lengths), np.empty_like(lengths)
-    for post in np.argsort(-lengths, kind="stable"):
-        starts[post], rows[post] = filled, row = heap[0]
-        heapq.heapreplace(heap, (filled + lengths[post], row))
+    heap, places = [(0, row) for row in range(count)], np.empty((len(lengths), 2), np.int64)
+    order = np.argsort(-lengths, kind="stable")
+    places[order] = [
+        heapq.heapreplace(heap, (heap[0][0] + length, heap[0][1]))
+        for length in lengths[order].tolist()
+    ]
+    starts, rows = places.T
     return rows, starts

@@ -3,6 +3,7 @@ they arrive."""
 
 import argparse
 import sys
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import nullcontext
 from pathlib import Path
@@ -13,7 +14,6 @@ from fhgraph.cli.outputs import check_outputs
 from fhgraph.datasets import stream
 from fhgraph.files import json_line, replacing
 from fhgraph.progress import progress
-from fhgraph.thread import Thread
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -35,12 +35,14 @@ def run(args: argparse.Namespace) -> None:
 
     detector, entries = common.load_detector(args), []
     is_csv = args.csv or (not args.json and Path(args.out or "").suffix.lower() == ".csv")
+    batches = stream(args.data, format=args.format, columns=args.columns)
+    found = predictions.predict(detector, batches, args.explain or bool(args.report))
+    if not cluster.is_first():
+        deque(found, maxlen=0)  # it does its share, and writes nothing
+        return
 
-    def scored(batches: Iterable[Sequence[Thread]]) -> Iterator[tuple[float, bytes]]:
-        explain = args.explain or bool(args.report)
-        for thread, record in predictions.predict(detector, batches, explain):
-            if not cluster.is_first():
-                continue
+    def scored() -> Iterator[tuple[float, bytes]]:
+        for thread, record in found:
             if args.report:
                 entries.append(report.entry(detector, thread, record))
                 if not args.explain:
@@ -48,14 +50,11 @@ def run(args: argparse.Namespace) -> None:
             line = predictions.csv_row(record, thread) if is_csv else json_line(record)
             yield record["probabilities"][detector.positive], line
 
-    batches = stream(args.data, format=args.format, columns=args.columns)
     lines: Iterable[tuple[float, bytes]] = progress(
-        "Scoring", scored(batches), unit=" threads", disable=args.data == "-"
+        "Scoring", scored(), unit=" threads", disable=args.data == "-"
     )
-    if args.ranked or not cluster.is_first():
+    if args.ranked:
         lines = sorted(lines, key=lambda pair: -pair[0])
-    if not cluster.is_first():  # it has done its share
-        return
     with replacing(args.out) if args.out else nullcontext(sys.stdout.buffer) as file:
         if is_csv:
             file.write(predictions.csv_header(detector.labels, args.explain))
