@@ -133,7 +133,7 @@ def test_the_scatter_back_end_agrees():
     results = []
     for backend in ("torch", "scatter"):
         batch = batch_of(FOREST)
-        network = Network(WIDTH, 2, PAPER, backend)
+        network = Network(WIDTH, 2, PAPER, backend).eval()
         loss = network.loss(batch, torch.tensor([0, 1, 1, 0]), None, np.random.default_rng(0))
         results.append([loss, *torch.autograd.grad(loss, network.parameters())])
     assert_close(*results)

@@ -25,9 +25,9 @@ class GCN(nn.Module):
         weights = (self.first.weight, self.first.bias, self.second.weight, self.second.bias)
         w1, b1, w2, b2 = (weight.to(x.dtype) for weight in weights)
         # The first product is the same in every view.
-        hidden = self.dropout((adjacency[0] @ F.linear(x, w1)).add_(b1)).relu_()
+        hidden = self.dropout(adjacency[0].times(F.linear(x, w1)).add_(b1)).relu_()
         # Aggregating first leaves the second product only the rows that are wanted.
-        return F.linear(adjacency[1] @ hidden, w2, b2).relu_()
+        return F.linear(adjacency[1].times(hidden), w2, b2).relu_()
 
 
 class Dropout(nn.Module):

@@ -61,7 +61,7 @@ class Network(Model):
         """The source's text [B, H]; and in each view the propagation and the graph [V, B, H]."""
         x = self.feature_dropout(x)
         text, propagation = self.around_source(x, views)
-        graph = views.mean @ self.whole(x, views.whole)  # (12, 13)
+        graph = views.mean.times(self.whole(x, views.whole))  # (12, 13)
         return text, propagation, graph.float().view_as(propagation)
 
     def around_source(self, x: Tensor, views: Views[Matrix]) -> tuple[Tensor, Tensor]:

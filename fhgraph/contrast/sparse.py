@@ -20,7 +20,8 @@ class Entries(NamedTuple):
     weights: Tensor
     shape: tuple[int, int]
 
-    def __matmul__(self, x: Tensor) -> Tensor:
+    def times(self, x: Tensor) -> Tensor:
+        """Not `@`, which torch.compile cannot follow in torch 2.11."""
         messages = x.index_select(0, self.columns) * self.weights[:, None]
         return x.new_zeros(self.shape[0], x.shape[1]).index_add_(0, self.rows, messages)
 
@@ -60,8 +61,10 @@ class Sparse:
             return self
         return Sparse(self.columns, self.rows, self.weights, self.shape[::-1], self.backend)
 
-    def __matmul__(self, x: Tensor) -> Tensor:
+    def times(self, x: Tensor) -> Tensor:
         return _Product.apply(self, x)
+
+    __matmul__ = times
 
 
 Matrix = Entries | Sparse
