@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from common import call_cost, command_cost, hardware, print_table
+from common import Cost, call_cost, command_cost, hardware, print_table
 from stand_ins import random_encoder, thin
 
 import fhgraph
@@ -27,34 +27,35 @@ def copies(threads: list[fhgraph.Thread], count: int) -> Iterator[fhgraph.Thread
             yield replace(thread, id=f"{copy}-{thread.id}", posts=posts)
 
 
+def fit_costs(method: str, files: list[Path], encoder: Path) -> tuple[Cost, Cost]:
+    """The small fit is short enough for a machine's drift to matter, so it runs on both sides."""
+    setup = (
+        "import fhgraph, torch._dynamo, sklearn.metrics\n"  # what `fit` would import
+        f"d = fhgraph.Detector({method!r}, encoder={str(encoder)!r}, epochs={epochs(method)})\n"
+    )
+    before, large, after = (
+        call_cost(f"{setup}s = fhgraph.split(fhgraph.load({str(file)!r}))", "d.fit(*s[:2])")
+        for file in (*files, files[0])
+    )
+    return after._replace(seconds=(before.seconds + after.seconds) / 2), large
+
+
+def epochs(method: str) -> int:
+    return METHODS[method].epochs if method == "fhgraph" else 3
+
+
 def rows(method: str, files: list[Path], texts: list[str], work: Path) -> Iterator[list[object]]:
     width = 768 if "bert-base" in METHODS[method].encoder else 384
     encoder = work / f"encoder-{width}"
     if not encoder.exists():
         random_encoder(encoder, texts, thin(width))
-    epochs = METHODS[method].epochs if method == "fhgraph" else 3
-    options = (
-        "--out",
-        work / "model",
-        "--method",
-        method,
-        "--encoder",
-        encoder,
-        "--epochs",
-        epochs,
-    )
+    options = ["--out", work / "model", "--method", method, "--encoder", encoder]
+    options += ["--epochs", epochs(method)]
     cold = [command_cost("train", file, *options) for file in files]
     yield [method, "`fhgraph-train`, empty cache", *(f"{c.gigabytes:.1f} GB" for c in cold), ""]
-    setup = (
-        "import fhgraph, torch._dynamo, sklearn.metrics\n"  # what `fit` would import
-        f"detector = fhgraph.Detector({method!r}, encoder={str(encoder)!r}, epochs={epochs})\n"
-    )
     timed = {
         "`fhgraph-train`": [command_cost("train", file, *options) for file in files],
-        "`Detector.fit`": [
-            call_cost(f"{setup}s = fhgraph.split(fhgraph.load({str(f)!r}))", "detector.fit(*s[:2])")
-            for f in files
-        ],
+        "`Detector.fit`": fit_costs(method, files, encoder),
     }
     for name, (small, large) in timed.items():
         yield [method, name, small, large, f"{large.seconds / small.seconds:.1f}x"]

@@ -80,7 +80,9 @@ class Forest:
         return less
 
     def scaled(self, centre: Tensor, scale: Tensor) -> Self:
-        """In place."""
+        """In place. Where it would change nothing, a mapped table is spared being rewritten."""
+        if not centre.any() and (scale == 1).all():
+            return self
         self.features.sub_(centre.to(self.features.device)).mul_(scale.to(self.features.device))
         return self
 
