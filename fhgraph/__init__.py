@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from fhgraph.cluster import distributed
 from fhgraph.datasets import load, read
 from fhgraph.datasets.jsonl import save
-from fhgraph.errors import InputError
+from fhgraph.errors import InputError, OutageError
 from fhgraph.splits import Split, split
 from fhgraph.thread import Post, Provenance, Thread
 
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 __all__ = [
     "Detector",
     "InputError",
+    "OutageError",
     "Post",
     "Provenance",
     "Split",

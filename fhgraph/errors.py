@@ -1,8 +1,12 @@
-"""The error that stands for a user's mistake."""
+"""The errors that we raise: a user's mistake, and a failure that is nobody's."""
 
 
 class InputError(ValueError):
     """Something the user can fix. The message names the cause and the remedy in one line."""
+
+
+class OutageError(ConnectionError):
+    """A server, the model hub or another process failed. The same call may work later."""
 
 
 def first_line(error: BaseException) -> str:

@@ -14,7 +14,7 @@ from fhgraph import cluster
 from fhgraph.cli.printing import printable
 from fhgraph.datasets import FORMATS
 from fhgraph.datasets.columns import NAMES
-from fhgraph.errors import InputError
+from fhgraph.errors import InputError, OutageError
 from fhgraph.labels import TASKS
 
 log = logging.getLogger("fhgraph")
@@ -95,7 +95,7 @@ class Parser(argparse.ArgumentParser):
             return 141
         except (InputError, OSError) as error:
             print(f"{self.prog}: {printable(str(error))}", file=sys.stderr)
-            return 2
+            return 1 if isinstance(error, OutageError) else 2
         except KeyboardInterrupt:
             print(f"\n{self.prog}: interrupted; the cache keeps finished work", file=sys.stderr)
             return 130

@@ -2,12 +2,12 @@
 
 import gc
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
-from fhgraph.datasets import archives, folders, loose, pheme, rumoureval
+from fhgraph.datasets import archives, folders, labelling, loose, pheme, rumoureval
 from fhgraph.datasets.columns import Columns
 from fhgraph.datasets.columns import check as check_columns
 from fhgraph.datasets.dataset import Dataset, Report
@@ -15,7 +15,7 @@ from fhgraph.datasets.downloads import DOWNLOADS, download
 from fhgraph.datasets.remembered import Memory, Reading
 from fhgraph.errors import InputError
 from fhgraph.files import StrPath
-from fhgraph.labels import TASKS, count_labels, one_spelling, task_of
+from fhgraph.labels import TASKS, count_labels, task_of
 from fhgraph.thread import BATCH, Thread, in_batches
 
 log = logging.getLogger(__name__)
@@ -30,9 +30,10 @@ def load(
     task: str | None = None,
     format: str | None = None,
     columns: Columns | None = None,
+    label_names: Mapping[Any, str] | None = None,
 ) -> list[Thread]:
     """The threads of `read`, with its repairs and skips logged."""
-    dataset = read(data, task=task, format=format, columns=columns)
+    dataset = read(data, task=task, format=format, columns=columns, label_names=label_names)
     _note(data, dataset.report)
     return dataset.threads
 
@@ -43,10 +44,12 @@ def read(
     task: str | None = None,
     format: str | None = None,
     columns: Columns | None = None,
+    label_names: Mapping[Any, str] | None = None,
 ) -> Dataset:
     """Read a folder, an archive, a file, `-` (standard input), `sample` or a dataset's name.
 
     `columns` names a table's headers, as in `{"text": "Message"}`, where ours are not recognised.
+    `label_names` renames labels, as in `{1: "rumour"}`.
     """
     if task not in (None, *TASKS):
         raise InputError(f"unknown task {task!r}; choose from {', '.join(TASKS)}")
@@ -67,10 +70,10 @@ def read(
             is_packed and not format
         )
         raise InputError(f"{data} holds no threads{known}{others}")
-    threads = _one_spelling(_without_repeats(threads, report), report)
+    threads = labelling.renamed(_without_repeats(threads, report), label_names or {}, report)
     annotations = count_labels(threads)
     if task:
-        threads = _for_task(threads, task, report)
+        threads = labelling.for_task(threads, task, report)
     return Dataset(threads, format, task or task_of(annotations), annotations, report)
 
 
@@ -171,26 +174,3 @@ def _without_repeats(threads: list[Thread], report: Report) -> list[Thread]:
         if first is not thread:
             report.skip_thread("a second copy", len(thread.posts))
     return list(by_id.values())
-
-
-def _one_spelling(threads: list[Thread], report: Report) -> list[Thread]:
-    merged = one_spelling(threads)
-    if changed := sum(new is not old for new, old in zip(merged, threads, strict=True)):
-        report.repairs["labels that differed only in case or spaces"] += changed
-    return merged
-
-
-def _for_task(threads: list[Thread], task: str, report: Report) -> list[Thread]:
-    kept = []
-    for thread in threads:
-        label = thread.label and TASKS[task].get(thread.label.casefold())
-        if label == thread.label:
-            kept.append(thread)
-        elif label:
-            kept.append(replace(thread, label=label))
-        else:
-            report.skip_thread(f"{thread.label!r} is no {task} label", len(thread.posts))
-    if not kept:
-        found = ", ".join(count_labels(threads))
-        raise InputError(f"the data has no {task} labels, only {found}; choose another --task")
-    return kept
