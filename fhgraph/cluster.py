@@ -15,7 +15,7 @@ from functools import cache
 from itertools import islice
 from typing import Any, TypeVar
 
-from fhgraph.errors import InputError
+from fhgraph.errors import InputError, OutageError
 from fhgraph.files import digest
 
 Job = TypeVar("Job")
@@ -66,11 +66,11 @@ def deal(work: Callable[[Job], Any], jobs: Iterable[Job]) -> Iterator[tuple[Job,
         try:
             with _sharing(False):
                 own = {"result": work(turn[rank]) if rank < len(turn) else None}
-        except InputError as error:
-            own = {"error": str(error)}
+        except (InputError, OutageError) as error:
+            own = {"error": str(error), "is_outage": isinstance(error, OutageError)}
         for job, outcome in zip(turn, everyone(own), strict=False):
             if "error" in outcome:
-                raise InputError(outcome["error"])
+                raise (OutageError if outcome["is_outage"] else InputError)(outcome["error"])
             yield job, outcome["result"]
 
 
@@ -102,7 +102,7 @@ def everyone(value: Any) -> list[Any]:
             dist.broadcast(message, sender, group=_group())
             values.append(_unpacked(message.numpy().tobytes()))
     except RuntimeError as error:
-        raise InputError("another process stopped, or cannot be reached; see its log") from error
+        raise OutageError("another process stopped, or cannot be reached; see its log") from error
     return values
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fhgraph import metrics
+from fhgraph.intervals import scores_with_intervals
 
 _POINTS = 200  # of the precision-recall curve, at most
 _TOPS = (10, 25, 50, 100, 500, 1000)
@@ -46,6 +46,7 @@ def by_event(
     events: Sequence[str | None],
     probabilities: np.ndarray,
     truth: np.ndarray,
+    weights: np.ndarray,
     labels: Sequence[str],
     positive: int,
     threshold: float,
@@ -54,10 +55,13 @@ def by_event(
     rows, named = [], np.array(events, object)
     for event, _ in sorted(Counter(filter(None, events)).most_common(50)):
         inside = named == event
-        scores = metrics.measure(probabilities[inside], truth[inside], labels, positive, threshold)
+        tested = probabilities[inside], truth[inside], weights[inside]
+        scores = scores_with_intervals(*tested, labels, positive, threshold)
         own = scores["classes"][labels[positive]]
+        owners = {"macro_f1": scores, "precision": own, "recall": own}
         rows.append(
-            {"event": event, "threads": scores["threads"], "macro_f1": scores["macro_f1"]}
-            | {name: own[name] for name in ("precision", "recall")}
+            {"event": event, "threads": scores["threads"]}
+            | {name: owner[name] for name, owner in owners.items()}
+            | {"intervals": {name: owner["intervals"][name] for name, owner in owners.items()}}
         )
     return rows

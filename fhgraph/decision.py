@@ -7,6 +7,7 @@ import numpy as np
 
 from fhgraph import calibration
 from fhgraph.errors import InputError
+from fhgraph.settings import checked
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,8 @@ class Decision:
 
 
 def check_goal(precision: float | None, recall: float | None, base_rate: float | None) -> None:
+    for name, value in {"precision": precision, "recall": recall, "base_rate": base_rate}.items():
+        checked(name, value, float | None)
     if precision is not None and recall is not None:
         raise InputError("give a precision or a recall, not both")
     if any(target is not None and not 0 < target <= 1 for target in (precision, recall)):

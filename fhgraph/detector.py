@@ -9,23 +9,25 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import torch
 
-from fhgraph import cluster, curves, metrics, model_folder, predictions, report
+from fhgraph import cluster, evaluation, metrics, model_folder, predictions, report
 from fhgraph.backends import check_backend
 from fhgraph.baselines import network_class
 from fhgraph.contrast.model import Model
 from fhgraph.contrast.settings import Settings
 from fhgraph.contrast.training import Examples, History, score
 from fhgraph.datasets.forest import Forest, standardiser
-from fhgraph.decision import Decision
+from fhgraph.decision import Decision, check_goal
 from fhgraph.encoder import TextEncoder
-from fhgraph.errors import InputError
+from fhgraph.errors import InputError, is_out_of_memory
 from fhgraph.files import StrPath
 from fhgraph.fitted import Fitted
 from fhgraph.hardware import pick_device, seeded
-from fhgraph.labels import class_numbers, task_of
+from fhgraph.labels import class_numbers, plain, task_of
+from fhgraph.leakage import Seen
 from fhgraph.methods import METHODS
-from fhgraph.splits import testable
-from fhgraph.thread import Thread, fingerprint, in_batches
+from fhgraph.settings import overridden
+from fhgraph.splits import check_seed
+from fhgraph.thread import Thread, as_threads, fingerprint, in_batches
 from fhgraph.training_set import TrainingSet
 
 log = logging.getLogger(__name__)
@@ -46,16 +48,17 @@ class Detector:
         self,
         method: str = "fhgraph",
         *,
-        positive: str | None = None,
+        positive: str | int | None = None,
         seed: int = 0,
         device: str = "auto",
         backend: str = "torch",
         **settings: Any,
     ) -> None:
-        if method not in METHODS:
+        if not isinstance(method, str) or method not in METHODS:
             raise InputError(f"unknown method {method!r}; choose from {', '.join(METHODS)}")
-        self.method, self.seed, self._asked_positive = method, seed, positive
-        self.settings: Settings = replace(METHODS[method], **settings)
+        check_seed(seed)
+        self.method, self.seed, self._asked_positive = method, int(seed), positive
+        self.settings: Settings = overridden(METHODS[method], settings)
         self.device, self.backend = pick_device(device), backend
         check_backend(backend, self.device.type, method)
         self._pinned: dict[str, str] = {}  # a loaded model's encoder revision and prefix
@@ -96,14 +99,21 @@ class Detector:
 
         `base_rate` is that class's share in live use, and moves the probabilities too.
         """
-        if base_rate is not None and not self._kind.is_calibrated:
-            raise InputError("a base rate needs calibrated probabilities; train the default method")
+        self.check_goal(precision, recall, base_rate)
         self._fitted.decision = self._fitted.decision.chosen(precision, recall, base_rate)
         return self
 
+    def check_goal(
+        self, precision: float | None, recall: float | None, base_rate: float | None
+    ) -> None:
+        """Refuse, even before training, what `adjust` could never do."""
+        check_goal(precision, recall, base_rate)
+        if base_rate is not None and not self._kind.is_calibrated:
+            raise InputError("a base rate needs calibrated probabilities; train the default method")
+
     def predict_proba(self, threads: Iterable[Thread]) -> np.ndarray:
         """[threads, classes], with the columns in the order of `labels`."""
-        return predictions.probabilities(self, list(threads))
+        return predictions.probabilities(self, as_threads(threads))
 
     def predict(self, threads: Iterable[Thread]) -> list[str]:
         return self.decide(self.predict_proba(threads))
@@ -131,24 +141,25 @@ class Detector:
 
     def evaluate(self, threads: Iterable[Thread]) -> dict[str, Any]:
         """Scores on the real, labelled threads that are new to the model. Others are counted."""
-        kept, left_out = testable(threads, self.seen)
-        truth, positive = np.array(class_numbers(kept, self.labels)), self._fitted.decision.positive
-        probabilities = self.predict_proba(kept)
-        tested = (probabilities, truth, self.labels, positive, self.threshold)
-        events = curves.by_event([thread.event for thread in kept], *tested)
-        ranking = curves.curves(probabilities[:, positive], truth == positive)
-        return metrics.measure(*tested) | ranking | {"events": events, "left_out": left_out}
+        kept, left_out = evaluation.test_threads(as_threads(threads), self.seen, self.task)
+        if not kept:
+            counts = ", ".join(f"{n} {why.replace('_', ' ')}" for why, n in left_out.items())
+            raise InputError(f"nothing to evaluate ({counts}); give new, labelled threads")
+        class_numbers(kept, self.labels)  # an unknown label should fail before any encoding
+        decision, probabilities = self._fitted.decision, self.predict_proba(kept)
+        tested = (kept, probabilities, self.labels, decision.positive, decision.threshold)
+        return evaluation.evaluate(*tested) | {"left_out": left_out}
 
     def explain(self, threads: Iterable[Thread]) -> list[dict[str, Any]]:
         """The records of `fhgraph-predict --explain`."""
-        found = predictions.predict(self, in_batches(list(threads)), explain=True)
+        found = predictions.predict(self, in_batches(as_threads(threads)), explain=True)
         return [record for _, record in found]
 
     def report(
         self, threads: Iterable[Thread], path: StrPath, evaluation: dict[str, Any] | None = None
     ) -> None:
         """Write the HTML report. `evaluation` is what `evaluate` returned."""
-        threads = list(threads)
+        threads = as_threads(threads)
         pairs = zip(threads, self.explain(threads), strict=True)
         if cluster.is_writer():
             report.write(path, self, [report.entry(self, *pair) for pair in pairs], evaluation)
@@ -180,6 +191,8 @@ class Detector:
         except InputError:
             raise
         except (KeyError, TypeError, ValueError, RuntimeError) as error:
+            if is_out_of_memory(error):
+                raise
             raise model_folder.damaged(folder, error) from error
         return self
 
@@ -202,15 +215,17 @@ class Detector:
 
     @property
     def task(self) -> str:
-        return task_of(self.labels)
+        task = task_of(self.labels)
+        # Where true is flagged, it is a boolean that marks a fake, and no verdict.
+        return "custom" if (task, plain(self.positive)) == ("true-false", "true") else task
 
     @property
     def history(self) -> History:
         return self._fitted.history
 
     @property
-    def seen(self) -> set[str]:
-        """The ids of the real threads that shaped the weights, the epoch or the threshold."""
+    def seen(self) -> Seen:
+        """The real threads that shaped the weights, the epoch or the threshold."""
         return self._fitted.seen
 
     @cached_property
@@ -232,7 +247,7 @@ class Detector:
         truth = data.validation_classes
         centre, scale = _standardiser(forest.features, self.settings.standardise)
         classes = torch.tensor(data.classes, device=self.device)
-        train = Examples(forest.scaled(centre, scale), classes, data.origins())
+        train = Examples(forest.scaled(centre, scale), classes, data.origins(), data.first_copies())
         held = Examples(validation.scaled(centre, scale), classes.new_tensor(truth))
         with seeded(self.seed, self.device):
             network = self._network(len(centre), len(data.labels))

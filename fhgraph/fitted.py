@@ -9,6 +9,7 @@ from torch import Tensor
 from fhgraph.contrast.model import Model
 from fhgraph.contrast.training import History
 from fhgraph.decision import Decision
+from fhgraph.leakage import Seen
 
 
 @dataclass
@@ -19,7 +20,7 @@ class Fitted:
     labels: list[str]
     decision: Decision
     history: History
-    seen: set[str]
+    seen: Seen
     trained_on: list[str]  # ids, as the network numbers its training threads
 
     def stored(self) -> tuple[dict[str, Any], dict[str, Tensor]]:
@@ -31,7 +32,8 @@ class Fitted:
             "goal": decision.goal,
             "base_rate": decision.base_rate,
             "history": self.history._asdict(),
-            "seen": sorted(self.seen),
+            "seen": sorted(self.seen.ids),
+            "seen_content": sorted(self.seen.content),
             "trained_on": self.trained_on,
         }
         return description, self.network.state_dict() | {
@@ -45,7 +47,10 @@ class Fitted:
     def restored(
         cls, network: Model, saved: dict[str, Any], tensors: dict[str, Tensor], device: torch.device
     ) -> Self:
-        """Format 1 has no goal, base rate, held-out scores or list of training threads."""
+        """Format 1 has no goal, base rate, held-out scores or list of training threads.
+
+        Before format 4, the threads seen are known by id alone.
+        """
         labels = saved["labels"]
         decision = Decision(
             labels.index(saved["positive"]),
@@ -58,4 +63,5 @@ class Fitted:
         centre, scale = tensors.pop("centre").to(device), tensors.pop("scale").to(device)
         network.restore(tensors)
         history, ids = History(**saved["history"]), saved.get("trained_on", [])
-        return cls(network, centre, scale, labels, decision, history, set(saved["seen"]), ids)
+        seen = Seen(frozenset(saved.get("seen_content", ())), frozenset(saved["seen"]))
+        return cls(network, centre, scale, labels, decision, history, seen, ids)

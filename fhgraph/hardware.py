@@ -1,5 +1,6 @@
 """Choosing the device and the precision, and seeding without touching the caller's generators."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -10,9 +11,10 @@ from fhgraph.errors import InputError
 
 
 def pick_device(name: str = "auto") -> torch.device:
+    name = str(name)  # a torch.device will do too
     if name == "auto":
         name = "cuda" if torch.cuda.is_available() else "cpu"
-    if name.partition(":")[0] not in ("cpu", "cuda"):
+    if not re.fullmatch(r"(cpu|cuda)(:\d+)?", name):
         raise InputError(f"unknown device {name!r}; use auto, cpu or cuda")
     if name.startswith("cuda") and not torch.cuda.is_available():
         raise InputError("this PyTorch sees no CUDA device; use --device cpu")

@@ -1,9 +1,11 @@
-"""Tasks, their labels, and the class to flag."""
+"""Tasks, and labels: which spellings are one class, and which class a thread is in."""
 
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
+from functools import lru_cache
 
 from fhgraph.errors import InputError
 from fhgraph.thread import Thread
@@ -17,11 +19,12 @@ TASKS = {
     "true-false": {"true": "true", "false": "false"},
     "veracity": {"true": "true", "false": "false", "unverified": "unverified"},
 }
+ANNOTATIONS = set(TASKS["detection"])  # every label that some task knows
 
 
 def task_of(labels: Collection[str]) -> str:
     """The task that these labels make up; `custom` for a user's own."""
-    names = {label.casefold() for label in labels}
+    names = {plain(label) for label in labels}
     return next((task for task in TASKS if names and names <= set(TASKS[task].values())), "custom")
 
 
@@ -47,14 +50,33 @@ def class_numbers(threads: Sequence[Thread], labels: list[str]) -> list[int]:
         if plain(thread.label or "") not in number:
             raise InputError(
                 f"thread {thread.id!r} is labelled {thread.label!r}, "
-                f"but the model's labels are {', '.join(labels)}"
+                f"but the model's labels are {', '.join(labels)}; "
+                "rename it with --label-names OLD=NEW"
             )
     return [number[plain(thread.label or "")] for thread in threads]
 
 
+@lru_cache(1024)
 def plain(label: str) -> str:
-    """What is left of a label without its case and its extra spaces."""
-    return " ".join(unicodedata.normalize("NFKC", label).casefold().split())
+    """The form in which labels are compared: `Non_Rumors` is `non-rumour`, and `1.0` is `1`."""
+    name = " ".join(unicodedata.normalize("NFKC", label).casefold().split())
+    name = re.sub(r"(?<=[^\W\d_])[ _\u2010-\u2013-]+(?=[^\W\d_])", "-", name)  # not -1's sign
+    name = re.sub(r"^no[nt]-?(?=rumou?rs?$)", "non-", re.sub(r"^(-?\d+)\.0+$", r"\1", name))
+    return re.sub(r"\brumou?rs?$", "rumour", name)
+
+
+def in_task(threads: Iterable[Thread], task: str) -> tuple[list[Thread], list[Thread]]:
+    """The threads under the task's labels, unlabelled ones too; and those with other labels."""
+    kept, others = [], []
+    for thread in threads:
+        label = thread.label and TASKS[task].get(plain(thread.label))
+        if thread.label and not label:
+            others.append(thread)
+        elif label == thread.label and not thread.label_header:
+            kept.append(thread)
+        else:  # naming the task says what true and false mean
+            kept.append(replace(thread, label=label, label_header=None))
+    return kept, others
 
 
 def training_labels(threads: Collection[Thread], classes: int = 2) -> dict[str, int]:
@@ -66,14 +88,3 @@ def training_labels(threads: Collection[Thread], classes: int = 2) -> dict[str, 
     if len(counts) < classes:
         raise InputError(f"{classes} or more classes are needed, but the labels are {list(counts)}")
     return counts
-
-
-def positive_label(counts: dict[str, int], asked: str | None = None) -> str:
-    """The class to flag: the one asked for, else one named like a fake, else the rarest."""
-    if asked is not None:
-        if asked not in counts:
-            raise InputError(f"no thread is labelled {asked!r}; choose from {', '.join(counts)}")
-        return asked
-    by_name = {label.casefold(): label for label in counts}
-    usual = [by_name[name] for name in ("rumour", "rumor", "false", "fake") if name in by_name]
-    return usual[0] if usual else min(counts, key=counts.__getitem__)

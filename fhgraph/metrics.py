@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+OF_A_CLASS = ("precision", "recall", "f1")
+
 
 def decide(probabilities: np.ndarray, positive: int, threshold: float) -> np.ndarray:
     """Flag the positive class from `threshold` up; below it, take the likeliest other class."""
@@ -28,30 +30,49 @@ def measure(
     positive: int,
     threshold: float,
 ) -> dict[str, Any]:
-    from sklearn import metrics
+    """None stands for what is undefined, such as the macro-F1 where a class has no thread."""
+    from sklearn.metrics import average_precision_score
 
-    decisions, classes = decide(probabilities, positive, threshold), range(len(labels))
-    precision, recall, f1, support = metrics.precision_recall_fscore_support(
-        truth, decisions, labels=classes, average=None, zero_division=0
-    )
-    is_positive = truth == positive
+    counts = confusion(truth, decide(probabilities, positive, threshold), len(labels))
+    found, is_positive = from_confusion(counts), truth == positive
     return {
         "threads": len(truth),
-        "macro_f1": float(metrics.f1_score(truth, decisions, average="macro")),
-        "micro_f1": float(metrics.f1_score(truth, decisions, average="micro")),
+        "macro_f1": _defined(found["macro_f1"]),
+        "micro_f1": _defined(found["micro_f1"]),
         "average_precision": (
-            float(metrics.average_precision_score(is_positive, probabilities[:, positive]))
-            if is_positive.any()
+            float(average_precision_score(is_positive, probabilities[:, positive]))
+            if 0 < is_positive.sum() < len(truth)
             else None
         ),
         "classes": {
-            label: {
-                "precision": float(precision[i]),
-                "recall": float(recall[i]),
-                "f1": float(f1[i]),
-                "threads": int(support[i]),
-            }
+            label: {name: _defined(found[name][i]) for name in OF_A_CLASS}
+            | {"threads": int(counts[i].sum())}
             for i, label in enumerate(labels)
         },
-        "confusion": metrics.confusion_matrix(truth, decisions, labels=classes).tolist(),
+        "confusion": counts.tolist(),
     }
+
+
+def confusion(
+    truth: np.ndarray, decisions: np.ndarray, classes: int, weights: np.ndarray | None = None
+) -> np.ndarray:
+    """[true class, decided class]"""
+    return np.bincount(truth * classes + decisions, weights, classes**2).reshape(classes, classes)
+
+
+def from_confusion(counts: np.ndarray) -> dict[str, np.ndarray]:
+    """The scores of confusion matrices [..., classes, classes]. NaN where one is undefined."""
+    right, true, said = counts.diagonal(0, -2, -1), counts.sum(-1), counts.sum(-2)
+    with np.errstate(invalid="ignore"):
+        f1 = np.where(true > 0, 2 * right / (true + said), np.nan)
+        return {
+            "precision": right / said,
+            "recall": right / true,
+            "f1": f1,
+            "macro_f1": f1.mean(-1),
+            "micro_f1": right.sum(-1) / true.sum(-1),
+        }
+
+
+def _defined(score: np.ndarray) -> float | None:
+    return None if np.isnan(score) else float(score)

@@ -11,7 +11,7 @@ from torch import Tensor
 from fhgraph.errors import InputError, first_line
 from fhgraph.files import StrPath, replacing
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 
 
 def check_writable(folder: StrPath) -> None:

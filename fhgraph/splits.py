@@ -1,15 +1,17 @@
-"""Dividing threads into training, validation and test parts, and keeping them apart."""
+"""Dividing threads into training, validation and test parts."""
 
 import logging
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import pairwise
+from numbers import Integral
 from typing import NamedTuple
 
 from fhgraph.errors import InputError
-from fhgraph.files import digest
-from fhgraph.labels import count_labels
-from fhgraph.thread import PARTS, Thread, fitted_on_lists
+from fhgraph.labels import count_labels, one_spelling
+from fhgraph.leakage import refuse_leaks
+from fhgraph.thread import PARTS, Thread, as_threads, fingerprint
 
 log = logging.getLogger(__name__)
 
@@ -26,10 +28,11 @@ def split(threads: Iterable[Thread], seed: int = 0, *, resplit: bool = False) ->
     The result depends only on the ids, the labels and the seed. `resplit` ignores the given
     parts. Synthetic threads always train, and unlabelled threads are left out.
     """
-    threads = sorted(threads, key=lambda thread: thread.id)
-    for name, count in Counter(thread.id for thread in threads).items():
-        if count > 1:
-            raise InputError(f"{count} threads have the id {name!r}; give each its own")
+    check_seed(seed)
+    threads = in_order(threads)
+    for first, second in pairwise(threads):
+        if first == second:
+            raise InputError(f"thread {first.id!r} is given twice; give it once")
     real = [t for t in threads if t.label is not None and not t.synthetic]
     synthetic = [t for t in threads if t.synthetic]
     if not real:
@@ -58,63 +61,28 @@ def hold_out(
     """The threads that stay, and `share` of each class, at least one thread, held out."""
     from sklearn.model_selection import train_test_split  # a second to import
 
-    held: set[str] = set()
+    held: set[int] = set()
+    order = sorted(range(len(threads)), key=lambda i: threads[i].id)
     for label, count in count_labels(threads).items():
         if count < 2:
             raise InputError(f"too few threads labelled {label!r} to split; a class needs 3")
-        ids = sorted(thread.id for thread in threads if thread.label == label)
-        size = max(1, round(share * count))
-        held.update(train_test_split(ids, test_size=size, random_state=seed)[1])
-    return [t for t in threads if t.id not in held], [t for t in threads if t.id in held]
+        members, size = [i for i in order if threads[i].label == label], round(share * count)
+        held.update(train_test_split(members, test_size=max(1, size), random_state=seed)[1])
+    numbered = list(enumerate(threads))
+    return [t for i, t in numbered if i not in held], [t for i, t in numbered if i in held]
 
 
-def fit_digest(ids: Iterable[str]) -> str:
-    return digest(sorted(ids))
+def in_order(threads: Iterable[Thread]) -> list[Thread]:
+    """A caller's threads in an order that does not depend on theirs, with one spelling a class.
+
+    Threads from several files may share an id.
+    """
+    threads = as_threads(threads)
+    ids = Counter(thread.id for thread in threads)
+    threads.sort(key=lambda t: (t.id, fingerprint([t]) if ids[t.id] > 1 else ""))
+    return one_spelling(threads)
 
 
-def seen_ids(train: Collection[Thread]) -> set[str]:
-    """The real threads that training on `train` learns from, directly or through a generator."""
-    seen = {thread.id for thread in train if not thread.synthetic}
-    made = [thread.synthetic for thread in train if thread.synthetic]
-    listed = fitted_on_lists(train)
-    # A file that lost its list of ids can still be matched to this very training part.
-    if {origin.fit for origin in made} - {fit_digest(seen), *listed}:
-        raise InputError(
-            "cannot tell which threads the generator of these synthetic threads saw: keep the "
-            'line that holds "fitted_on" in their file, or generate them again'
-        )
-    return seen.union(*listed.values(), *(origin.derived_from for origin in made))
-
-
-def testable(threads: Iterable[Thread], seen: set[str]) -> tuple[list[Thread], dict[str, int]]:
-    """The real, labelled threads that a model has not `seen`, and counts of the others."""
-    kept, left_out = [], {"seen_in_training": 0, "synthetic": 0, "unlabelled": 0}
-    for thread in threads:
-        if thread.synthetic:
-            left_out["synthetic"] += 1
-        elif thread.label is None:
-            left_out["unlabelled"] += 1
-        elif thread.id in seen:
-            left_out["seen_in_training"] += 1
-        else:
-            kept.append(thread)
-    if not kept:
-        counts = ", ".join(f"{n} {why.replace('_', ' ')}" for why, n in left_out.items())
-        raise InputError(f"nothing to evaluate ({counts}); give new, labelled threads")
-    return kept, left_out
-
-
-def refuse_leaks(train: Collection[Thread], held_out: Collection[Thread]) -> None:
-    """Raise unless the held-out threads are real, and new to `train` and to its generators."""
-    if any(thread.synthetic for thread in held_out):
-        raise InputError("synthetic threads cannot validate or test; use real ones")
-    held = {thread.id for thread in held_out}
-    if shared := held.intersection(thread.id for thread in train):
-        raise InputError(
-            f"{len(shared)} held-out threads, such as {min(shared)!r}, are in the training part too"
-        )
-    if shared := held & seen_ids(train):
-        raise InputError(
-            f"the generator of the synthetic threads saw {len(shared)} validation or test threads, "
-            f"such as {min(shared)!r}; generate again with the same data, --task and --split-seed"
-        )
+def check_seed(seed: int) -> None:
+    if not isinstance(seed, Integral) or not 0 <= seed < 2**32:
+        raise InputError(f"the seed is {seed!r:.40}; give a whole number from 0 to 2**32 - 1")

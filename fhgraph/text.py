@@ -1,6 +1,7 @@
 """The one normal form of a post, so that handles and links tell no real post from a synthetic."""
 
 import re
+import unicodedata
 
 _LINK = re.compile(r"\b(?:https?://|www\.|pic\.twitter\.com/)[^\s)\]]*", re.IGNORECASE)
 # Twitter, Reddit, Bluesky (@a.b.c) and Mastodon (@a@b.c) names, and e-mail addresses.
@@ -10,6 +11,7 @@ _HANDLE = re.compile(
     re.ASCII,
 )
 _ADDRESSEES = re.compile(r"^[.\s]*(?:@user\b[\s:,]*)+")
+_MARKS = re.compile(r"^RT @user\b|@user\b|\b(?:http|URL)\b")  # URL is some datasets' mask
 _WORD = re.compile(r"[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]|\w+")
 
 
@@ -28,3 +30,8 @@ def normalise(text: str) -> str:
 def words(text: str) -> list[str]:
     """Lower-case words, for comparing posts. Chinese, Japanese and Thai count by the character."""
     return _WORD.findall(text.casefold())
+
+
+def content_words(text: str) -> list[str]:
+    """A raw post's words, less its links and handles, which differ between copies of it."""
+    return words(_MARKS.sub(" ", normalise(unicodedata.normalize("NFKC", text))))

@@ -6,13 +6,17 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from numbers import Integral, Real
+from typing import Any
 
 from fhgraph.errors import InputError
 from fhgraph.files import digest
+from fhgraph.text import content_words
 
 PARTS = ("train", "validation", "test")
 MAX_POSTS = 200_000  # in one thread
 BATCH = 256  # threads scored together
+_TELLING = 5  # words; unrelated threads may well open with the same four
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,6 +38,8 @@ class Provenance:
     fit: str  # digest of the ids in `fitted_on`
     fitted_on: frozenset[str] | None = field(default=None, repr=False)  # all the generator saw
     real_posts: bool = False  # holds real posts word for word, so it is as private as they are
+    # The `content_key` of each thread in `fitted_on`. Files of thread format 1 have none.
+    fitted_content: frozenset[str] | None = field(default=None, repr=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,12 +57,20 @@ class Thread:
     split: str | None = None
     synthetic: Provenance | None = None
     source_missing: bool = False  # the first post is a reply, standing in for the absent source
+    # The column that the label stood in. It is what tells whether TRUE or 1 marks a fake.
+    label_header: str | None = field(default=None, compare=False, repr=False)
 
     def __post_init__(self) -> None:
+        if not isinstance(self.label, str | None):
+            object.__setattr__(self, "label_header", self.label_header or "label")
+        for name in ("id", "label", "event"):
+            object.__setattr__(self, name, as_name(getattr(self, name), f"a thread's {name}"))
+        if self.id is None:
+            raise InputError("a thread needs an id")
         if self.split not in (None, *PARTS):
             raise InputError(f"split is {self.split!r}; use one of {', '.join(PARTS)}")
         try:
-            object.__setattr__(self, "posts", _parents_first(self.posts))
+            object.__setattr__(self, "posts", _parents_first(_checked(self.posts)))
         except InputError as error:
             raise InputError(f"thread {self.id!r}: {error}") from None
 
@@ -70,8 +84,51 @@ class Thread:
         return [position.get(post.parent, -1) for post in self.posts]
 
 
+def as_name(value: Any, what: str) -> str | None:
+    """An id, a label or an event as text, which is how a file gives it. None for a gap."""
+    if value is None or isinstance(value, str):
+        return (value or "").strip() or None
+    value = value.item() if getattr(value, "shape", None) == () else value  # NumPy's scalars
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, Real) and value != value:
+        return None
+    is_exact = isinstance(value, float) and value.is_integer() and abs(value) < 2**53
+    if not (is_exact or isinstance(value, Integral)):
+        raise InputError(f"{what} is {value!r:.40}; give a string or a whole number")
+    return str(int(value))
+
+
+def as_threads(threads: Iterable[Thread]) -> list[Thread]:
+    """A caller's threads as a list."""
+    if isinstance(threads, str | bytes | dict) or not isinstance(threads, Iterable):
+        raise InputError(
+            f"expected a list of threads, such as fhgraph.load gives, not {threads!r:.40}"
+        )
+    threads = list(threads)
+    for item in threads:
+        if not isinstance(item, Thread):
+            raise InputError(
+                f"expected fhgraph.Thread objects, such as fhgraph.load gives, not {item!r:.40}"
+            )
+    return threads
+
+
 def in_batches(threads: Sequence[Thread]) -> Iterator[Sequence[Thread]]:
     return (threads[start : start + BATCH] for start in range(0, len(threads), BATCH))
+
+
+def content_key(thread: Thread) -> str:
+    """The same for copies of a thread, whatever their ids, case, links, handles and later replies.
+
+    It is a hash of the source's words. Replies are added only until there are enough to tell by.
+    """
+    opening: list[str] = []
+    for post in thread.posts:
+        opening += content_words(post.text)
+        if len(opening) >= _TELLING:
+            break
+    return digest(opening)[:16]
 
 
 def fingerprint(threads: Iterable[Thread]) -> str:
@@ -79,26 +136,47 @@ def fingerprint(threads: Iterable[Thread]) -> str:
     return digest([(t.id, t.label, t.parents(), [p.text for p in t.posts]) for t in threads])
 
 
-def fitted_on_lists(threads: Iterable[Thread]) -> dict[str, frozenset[str]]:
-    """The id lists that these threads' generators left, by their `fit` digest."""
+def fitted_on_lists(threads: Iterable[Thread]) -> dict[str, Provenance]:
+    """For each generator, by its `fit` digest, a provenance that lists what it saw."""
     origins = (thread.synthetic for thread in threads if thread.synthetic)
-    return {origin.fit: origin.fitted_on for origin in origins if origin.fitted_on is not None}
+    return {origin.fit: origin for origin in origins if origin.fitted_on is not None}
 
 
 def share_fitted_on(threads: list[Thread]) -> list[Thread]:
     """A file holds each such list once; this gives it to all of that generator's threads."""
     lists = fitted_on_lists(threads)
-    return [
-        replace(t, synthetic=replace(t.synthetic, fitted_on=lists.get(t.synthetic.fit)))
-        if t.synthetic
-        else t
-        for t in threads
-    ]
+
+    def shared(origin: Provenance) -> Provenance:
+        full = lists.get(origin.fit, origin)
+        return replace(origin, fitted_on=full.fitted_on, fitted_content=full.fitted_content)
+
+    return [replace(t, synthetic=shared(t.synthetic)) if t.synthetic else t for t in threads]
 
 
 def part_named(name: str | None) -> str | None:
     name = name and name.lower()
     return "validation" if name in ("dev", "val", "valid") else name
+
+
+def _checked(posts: Iterable[Post]) -> list[Post]:
+    if isinstance(posts, str) or not isinstance(posts, Iterable):
+        raise InputError("its posts must be a list of fhgraph.Post objects")
+    checked = []
+    for post in posts:
+        if not isinstance(post, Post):
+            raise InputError(f"its posts must be fhgraph.Post objects, not {post!r:.40}")
+        if not isinstance(post.text, str):
+            raise InputError(f'the text of post {post.id!r} is {post.text!r:.40}; give "" for none')
+        if post.time is not None and (
+            not isinstance(post.time, datetime) or post.time != post.time
+        ):
+            raise InputError(f"the time of post {post.id!r} must be a datetime or None")
+        if type(post.id) is not str or not (post.parent is None or type(post.parent) is str):
+            if (name := as_name(post.id, "a post's id")) is None:
+                raise InputError("a post needs an id")
+            post = replace(post, id=name, parent=as_name(post.parent, "a post's parent"))
+        checked.append(post)
+    return checked
 
 
 def _parents_first(posts: Sequence[Post]) -> tuple[Post, ...]:

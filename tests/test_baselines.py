@@ -24,7 +24,7 @@ SHAPES = [[-1], [-1, 0], [-1, 0, 0, 1], [-1, 0, 1, 2, 0]]
 @pytest.fixture(scope="module")
 def easy():
     """Three classes of unequal size, each with letters of its own."""
-    sizes = {"ab": 50, "mn": 30, "xyz": 20}
+    sizes = {"ab": 70, "mn": 60, "xyz": 50}
     return fhgraph.split(
         thread(f"{label}{i}", label, SHAPES[i % 4], f"{label * 6} {i}")
         for label, size in sizes.items()
@@ -36,7 +36,7 @@ def easy():
 def test_contract(method, easy, tmp_path):
     def fitted():
         quick = {"epochs": 8, "learning_rate": 0.01, "batch_size": 16, "hidden": 16}
-        quick |= {"pretraining": 2, "averaging": 0, "neighbours": 1}
+        quick |= {"pretraining": 2, "averaging": 0, "neighbours": 1, "positive": "xyz"}
         return Detector(method, encoder=ENCODER, device="cpu", **quick).fit(*easy[:2])
 
     detector = fitted()
@@ -55,7 +55,9 @@ def test_contract(method, easy, tmp_path):
 
 @pytest.mark.parametrize("method", METHODS)
 def test_a_few_threads_without_replies_can_train(method):
-    split = fhgraph.split(thread(f"{c}{i}", c, text=f"{c} {i}") for c in "ab" for i in range(3))
+    split = fhgraph.split(
+        thread(f"{c}{i}", c, text=f"{c} {i}") for c in ("fake", "real") for i in range(3)
+    )
     detector = Detector(method, encoder=ENCODER, device="cpu", epochs=2, pretraining=2, hidden=8)
     found = detector.fit(*split[:2]).predict_proba([thread("new", parents=SHAPES[3])])
     assert np.isfinite(found).all()
@@ -98,6 +100,18 @@ def test_g2gnn_counts_the_shortest_paths(tree):
     counts = np.bincount(lengths, minlength=33)
     found = g2gnn.path_lengths(batch_of([-1, 0], tree))[1]
     np.testing.assert_allclose(found, counts / np.linalg.norm(counts), atol=1e-6)
+
+
+def test_g2gnn_finds_the_same_neighbours_however_a_device_orders_ties(easy, monkeypatch):
+    detector = Detector("g2gnn", encoder=ENCODER, epochs=2, positive="xyz").fit(*easy[:2])
+    expected, topk = detector.predict_proba(easy.test), torch.Tensor.topk
+
+    def from_the_end(x, count):
+        values, indices = topk(x.flip(-1), count)
+        return torch.return_types.topk([values, x.shape[-1] - 1 - indices])
+
+    monkeypatch.setattr(torch.Tensor, "topk", from_the_end)
+    np.testing.assert_array_equal(detector.predict_proba(easy.test), expected)
 
 
 def test_the_graphon_of_stars_is_a_star_whichever_post_is_the_hub():

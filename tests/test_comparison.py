@@ -73,7 +73,8 @@ def test_a_run_scores_as_the_same_detector_trained_alone(tmp_path, sample):
         "results"
     ]
     alone = fhgraph.Detector(**QUICK).fit(*sample[:2])
-    assert row["macro_f1"]["mean"] == alone.evaluate(sample.test)["macro_f1"]
+    assert row["micro_f1"]["mean"] == alone.evaluate(sample.test)["micro_f1"]
+    assert row["too_few_threads"] and "| fhgraph | 1 | - |" in (tmp_path / "results.md").read_text()
     stored = json.loads((tmp_path / "runs/fhgraph/natural-seed0.json").read_text())
     np.testing.assert_allclose(
         stored["tests"]["whole"]["probabilities"], alone.predict_proba(sample.test), atol=1e-6
@@ -88,6 +89,13 @@ def test_synthetic_threads_are_made_from_each_splits_own_training_part(tmp_path)
     for seed in range(2):
         made = fhgraph.load(tmp_path / f"synthetic/llm-natural-seed{seed}.jsonl")
         assert made[0].synthetic.fitted_on == ids(fhgraph.split(threads, seed).train)
+
+
+def test_changed_times_are_not_joined_to_stored_runs(tmp_path):
+    fhgraph.compare(THREADS, tmp_path, ["logistic"], seeds=1, minutes=[5], **QUICK)
+    slower = [timed(t.id, t.label, t.event, [i, i + 9, i + 30]) for i, t in enumerate(THREADS)]
+    with pytest.raises(InputError, match="differs in its times"):
+        fhgraph.compare(slower, tmp_path, ["logistic"], seeds=2, minutes=[5], **QUICK)
 
 
 def test_near_duplicates_are_counted(tmp_path):

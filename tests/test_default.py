@@ -24,34 +24,37 @@ def points(count, width=6, seed=0):
     return F.normalize(torch.randn(count, width, generator=generator))
 
 
-def test_leaving_out_a_thread_and_its_retellings_equals_fitting_without_them():
+def test_leaving_out_a_thread_with_its_copies_and_retellings_equals_fitting_without_them():
     x, targets = points(30), points(30, 2)
     origins = np.array([*range(24), 0, 0, 3, 5, -1, 5])
+    groups = np.array([0, 1, 1, *range(3, 24), 0, 0, 3, 5, 28, 5])  # 2 is a copy of 1
     head = heads.KernelHead()
-    found, weights = head.fit(x, targets, origins, 0.3), np.repeat([1, 0.3], [24, 6])
+    found, weights = head.fit(x, targets, origins, groups, 0.3), np.repeat([1, 0.3], [24, 6])
 
     def refitted(kept, at):
         peer = KernelRidge(alpha=0.15, kernel="rbf", gamma=1)
         return peer.fit(x[kept].numpy(), targets[kept].numpy(), weights[kept]).predict(at.numpy())
 
     for i in (0, 1, 5):
-        np.testing.assert_allclose(found.scores[i], refitted(origins != i, x[[i]])[0], atol=1e-4)
+        np.testing.assert_allclose(found.scores[i], refitted(groups != i, x[[i]])[0], atol=1e-4)
     np.testing.assert_allclose(head(x).scores, refitted(origins > -2, x), atol=1e-4)
     assert head(x).nearest[:24, 0].tolist() == list(range(24)) and head(x).nearest.min() >= 0
 
 
-def test_the_linear_heads_left_out_scores():
+@pytest.mark.parametrize("copies", [1, 3, 9])  # the last is more than the width
+def test_the_linear_heads_left_out_scores(copies):
     x, targets = 9 * points(20), points(20, 2)
-    found, x = heads.LinearHead().fit(x, targets), (x - x.mean(0)).numpy()
-    peer = Ridge(15 * 20, fit_intercept=False).fit(x[1:], targets[1:].numpy())
-    np.testing.assert_allclose(found[0], peer.predict(x[:1])[0], atol=1e-5)
+    groups = np.where(np.arange(20) < copies, 0, np.arange(20))
+    found, x = heads.LinearHead().fit(x, targets, groups), (x - x.mean(0)).numpy()
+    peer = Ridge(15 * 20, fit_intercept=False).fit(x[copies:], targets[copies:].numpy())
+    np.testing.assert_allclose(found[:copies], peer.predict(x[:copies]), atol=1e-5)
 
 
 def test_many_threads_are_divided_and_each_finds_its_own_cell(monkeypatch):
     monkeypatch.setattr("fhgraph.contrast.cells.CELL", 40)
     x, head = points(301), heads.KernelHead()
     targets = x[:, :2].sign()
-    found = head.fit(x, targets, np.arange(301), 0)
+    found = head.fit(x, targets, np.arange(301), np.arange(301), 0)
     assert len(head.planes) == 7
     assert head(x).nearest[:, 0].tolist() == list(range(301))
     assert (found.scores.sign() == targets).float().mean() > 0.8
@@ -63,7 +66,7 @@ def test_retellings_do_not_leak_a_left_out_label():
     origins = np.concatenate([np.arange(500), np.tile(np.arange(60), 4)])
     x = torch.cat([real, real[origins[500:]] / 2 + points(240, 100, 1)])
     targets = F.one_hot(torch.tensor(truth[origins]).long()) - torch.tensor([0.88, 0.12])
-    scores = blend._left_out(x, targets, origins, 1).scores[:, 1]
+    scores = blend._left_out(x, targets, origins, origins, 1).scores[:, 1]
     assert roc_auc_score(truth, scores) < 0.6
 
 
@@ -157,7 +160,7 @@ def test_threads_unlike_the_training_ones_are_flagged():
 
     known = {"a": "aaaabcdefg", "b": "mmmmnopqrs"}
     split = fhgraph.split(made(f"{c}{i}", c, known[c]) for c in known for i in range(100))
-    detector = Detector(encoder=ENCODER, epochs=1).fit(*split[:2])
+    detector = Detector(encoder=ENCODER, epochs=1, positive="a").fit(*split[:2])
     new = [made(f"n{i}", None, "0123456789") for i in range(20)]
     usual, odd = ([r["unfamiliar"] for r in detector.explain(part)] for part in (split.test, new))
     assert np.mean(usual) < 0.25 and np.mean(odd) > 0.75

@@ -23,7 +23,9 @@ def test_learns_three_classes_from_the_replies_alone(method):
         return replace(made, posts=[replace(made.source, text="the same"), *made.posts[1:]])
 
     split = fhgraph.split(make(i, label) for i in range(40) for label in ("ab", "mn", "xyz"))
-    detector = fit(split.train, split.validation, method=method, epochs=40, batch_size=32)
+    detector = fit(
+        split.train, split.validation, method=method, positive="ab", epochs=40, batch_size=32
+    )
     assert detector.predict(split.test) == [t.label for t in split.test]
     assert detector.task == "custom"
 

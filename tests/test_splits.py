@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 import fhgraph
 from fhgraph import InputError, Provenance
-from fhgraph.labels import count_labels, positive_label
-from fhgraph.splits import fit_digest, refuse_leaks
+from fhgraph.labels import count_labels
+from fhgraph.leakage import fit_digest, refuse_leaks
 
 
 def dataset(**sizes):
@@ -75,12 +75,3 @@ def test_a_file_without_its_id_list_passes_only_for_the_same_training_part():
     refuse_leaks([*split.train, made], split.test)
     with pytest.raises(InputError, match="cannot tell"):
         refuse_leaks([*other.train, made], other.test)
-
-
-def test_the_positive_class():
-    assert positive_label({"non-rumour": 1, "rumour": 9}) == "rumour"
-    assert positive_label({"Fake": 9, "real": 1}) == "Fake"
-    assert positive_label({"ham": 9, "spam": 1}) == "spam"
-    assert positive_label({"ham": 9, "spam": 1}, "ham") == "ham"
-    with pytest.raises(InputError, match="choose from ham"):
-        positive_label({"ham": 1}, "eggs")

@@ -30,6 +30,7 @@ class G2GNN(Model):
     planes: Tensor  # the cuts between cells
     shapes: Tensor  # [training threads, _LONGEST + 1], cell by cell
     vectors: Tensor  # [training threads, hidden]
+    breaks_ties: Tensor  # false before model format 4, where ties fall as a CPU's `topk` has them
 
     def build(self, width: int, classes: int) -> None:
         hidden = self.settings.hidden
@@ -42,6 +43,7 @@ class G2GNN(Model):
         )
         for name in ("planes", "shapes", "vectors"):
             self.register_buffer(name, torch.empty(0))
+        self.register_buffer("breaks_ties", torch.tensor(False))
 
     def forward(self, batch: Batch) -> Tensor:
         own = self._encode(batch, downward(batch.parents))
@@ -49,9 +51,11 @@ class G2GNN(Model):
 
     def fit(self, train: Examples, validation: Examples, seed: int) -> History:
         shapes = torch.cat([path_lengths(batch) for batch in train.forest.batches()])
-        self.planes, cells = divide(shapes)
+        planes, cells = divide(shapes)
         self.order = np.concatenate(cells)
-        self.shapes = take(shapes, self.order)
+        self.planes = planes.to(train.labels.device)
+        self.shapes = take(shapes, self.order).to(train.labels.device)
+        self.breaks_ties.fill_(True)
         self.remember(train)
         return _Remembering(self, train, seed).fit(validation)
 
@@ -83,13 +87,22 @@ class G2GNN(Model):
 
         The nearest is dropped as being the thread itself. It is dropped for new threads too: small
         trees tie, and the same shape must find the same neighbours as in training.
+        Of threads that tie, the earliest wins. The search runs on the CPU, so that no device's
+        rounding or order of ties can change who the neighbours are.
         """
+        count = min(self.settings.neighbours + 1, len(self.shapes) // (len(self.planes) + 1))
 
-        def nearest(own: Tensor, shapes: Tensor, vectors: Tensor) -> list[Tensor]:
-            count = min(self.settings.neighbours + 1, len(shapes))
-            return [vectors[(own @ shapes.T).round(decimals=5).topk(count).indices[:, 1:]]]
+        def nearest(own: Tensor, shapes: Tensor, rows: Tensor) -> list[Tensor]:
+            if self.breaks_ties:
+                alike = (own.double() @ shapes.double().T).round(decimals=5)
+                alike -= torch.linspace(0, 5e-6, len(shapes), dtype=alike.dtype)
+            else:
+                alike = (own @ shapes.T).round(decimals=5)
+            return [rows[alike.topk(count).indices[:, 1:]]]
 
-        return in_cells(nearest, path_lengths(batch), self.planes, self.shapes, self.vectors)[0]
+        tables = self.shapes.cpu(), torch.arange(len(self.shapes))
+        [rows] = in_cells(nearest, path_lengths(batch), self.planes.cpu(), *tables)
+        return self.vectors[rows.to(self.vectors.device)]
 
     def _classify(self, own: Tensor, neighbours: Tensor) -> Tensor:
         own = own[:, None]
@@ -112,7 +125,7 @@ def path_lengths(batch: Batch) -> Tensor:
     """Unit histograms of shortest paths, whose products are that kernel: [threads, lengths]."""
     trees = np.split(batch.parents - batch.sources[batch.thread_of], batch.sources[1:])
     counts = np.stack([_histogram(tuple(tree[1:_POSTS].tolist())) for tree in trees])
-    return F.normalize(batch.x.new_tensor(counts))
+    return F.normalize(torch.from_numpy(counts).float())
 
 
 @lru_cache(2**16)

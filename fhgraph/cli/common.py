@@ -1,6 +1,7 @@
 """What the commands share: options, loading, and turning a user's mistake into one line."""
 
 import argparse
+import errno
 import logging
 import os
 import re
@@ -14,7 +15,7 @@ from fhgraph import cluster
 from fhgraph.cli.printing import printable
 from fhgraph.datasets import FORMATS
 from fhgraph.datasets.columns import NAMES
-from fhgraph.errors import InputError, OutageError
+from fhgraph.errors import InputError, OutageError, first_line, is_out_of_memory
 from fhgraph.labels import TASKS
 
 log = logging.getLogger("fhgraph")
@@ -32,6 +33,11 @@ def mapping(text: str) -> dict[str, str]:
     return {field.strip().lower(): header.strip() for field, header in pairs}
 
 
+def renaming(text: str) -> dict[str, str]:
+    """As in `1=rumour,0=non-rumour`."""
+    return dict(pair.split("=") for pair in text.split(","))
+
+
 _SHARED: dict[str, dict[str, Any]] = {
     "model": {"metavar": "MODEL", "help": "the folder that fhgraph-train wrote"},
     "data": {
@@ -44,6 +50,16 @@ _SHARED: dict[str, dict[str, Any]] = {
         "type": mapping,
         "metavar": "FIELD=HEADER,...",
         "help": f"a table's columns, where they are not recognised: {', '.join(NAMES)}",
+    },
+    "--encoding": {"metavar": "NAME", "help": "of files that are not UTF-8, such as cp1252"},
+    "--label-names": {
+        "type": renaming,
+        "metavar": "OLD=NEW,...",
+        "help": "rename or merge labels, as in 1=rumour,0=non-rumour",
+    },
+    "--positive": {
+        "metavar": "LABEL",
+        "help": "the class to flag, where its name does not show it",
     },
     "--report": {"metavar": "FILE.html", "help": "also write a page of ranked, explained threads"},
     "--task": {"choices": TASKS, "help": "by default detection for PHEME, veracity for RumourEval"},
@@ -58,7 +74,7 @@ _SHARED: dict[str, dict[str, Any]] = {
     "--json": {"action": "store_true", "help": "print the result as JSON"},
 }
 GOAL_OPTIONS = ("--precision", "--recall", "--base-rate")
-DATA_OPTIONS = ("data", "--format", "--columns", "--task")
+DATA_OPTIONS = ("data", "--format", "--columns", "--encoding", "--label-names", "--task")
 SPLIT_OPTIONS = (*DATA_OPTIONS, "--split-seed", "--resplit")
 
 
@@ -95,7 +111,13 @@ class Parser(argparse.ArgumentParser):
             return 141
         except (InputError, OSError) as error:
             print(f"{self.prog}: {printable(str(error))}", file=sys.stderr)
-            return 1 if isinstance(error, OutageError) else 2
+            is_full = getattr(error, "errno", None) in (errno.ENOSPC, errno.ENOMEM)
+            return 1 if is_full or isinstance(error, OutageError) else 2
+        except (MemoryError, RuntimeError) as error:
+            if not is_out_of_memory(error):
+                raise
+            print(f"{self.prog}: out of memory ({first_line(error)[:200]})", file=sys.stderr)
+            return 1
         except KeyboardInterrupt:
             print(f"\n{self.prog}: interrupted; the cache keeps finished work", file=sys.stderr)
             return 130
@@ -117,7 +139,12 @@ def quiet(*modules: str) -> Iterator[None]:
 
 
 def load(args: argparse.Namespace) -> list[fhgraph.Thread]:
-    return fhgraph.load(args.data, task=args.task, format=args.format, columns=args.columns)
+    return fhgraph.load(args.data, **reading(args))
+
+
+def reading(args: argparse.Namespace) -> dict[str, Any]:
+    """The options that say how to read DATA."""
+    return given(args, "task", "format", "columns", "encoding", "label_names")
 
 
 def load_split(args: argparse.Namespace) -> fhgraph.Split:
@@ -137,4 +164,4 @@ def adjusted(detector: "fhgraph.Detector", args: argparse.Namespace) -> "fhgraph
 
 def given(args: argparse.Namespace, *names: str) -> dict[str, Any]:
     """Those of the named options that the user set."""
-    return {name: getattr(args, name) for name in names if getattr(args, name) is not None}
+    return {name: getattr(args, name) for name in names if getattr(args, name, None) is not None}

@@ -27,7 +27,9 @@ def listed(kind: Callable[[str], Any]) -> Callable[[str], list[Any]]:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    parser = common.Parser("compare", __doc__, *common.DATA_OPTIONS, "--device", "--json")
+    parser = common.Parser(
+        "compare", __doc__, *common.DATA_OPTIONS, "--positive", "--device", "--json"
+    )
     add = parser.add_argument
     add("--out", required=True, metavar="FOLDER", help="for the runs, tables and plots")
     add(
@@ -38,7 +40,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         + ", ".join(f"+{change}" for change in CHANGES),
     )
     add("--against", metavar="METHOD", help="for paired differences; fhgraph, else the first")
-    add("--positive", metavar="LABEL", help="the class to flag, and to thin")
 
     add = parser.add_argument_group("protocol").add_argument
     add(
@@ -81,6 +82,6 @@ def run(args: argparse.Namespace) -> None:
     if args.llm_base_url or args.llm_model:
         options["llm"] = choose_model(args.llm_base_url, args.llm_model, args.device)
     threads = common.load(args)
-    with common.quiet("fhgraph.detector", "fhgraph.splits"):
+    with common.quiet("fhgraph.detector", "fhgraph.splits", "fhgraph.training_set"):
         summary = fhgraph.compare(threads, args.out, **options)
     printing.show(summary, lines(summary), args.json)

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 import fhgraph
-from fhgraph.cli.common import DATA_OPTIONS, Parser
+from fhgraph.cli.common import DATA_OPTIONS, Parser, reading
 from fhgraph.cli.outputs import check_outputs
 from fhgraph.cli.printing import counted, show
 from fhgraph.labels import count_labels
@@ -19,7 +19,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def run(args: argparse.Namespace) -> None:
     check_outputs(args, args.out)
-    dataset = fhgraph.read(args.data, task=args.task, format=args.format, columns=args.columns)
+    dataset = fhgraph.read(args.data, **reading(args))
     threads, report = dataset.threads, dataset.report
     if args.out:
         fhgraph.save(threads, args.out)

@@ -5,8 +5,6 @@ from collections.abc import Sequence
 
 from fhgraph.cli import common, printing
 from fhgraph.cli.outputs import check_outputs
-from fhgraph.labels import TASKS
-from fhgraph.splits import testable
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -18,13 +16,15 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def run(args: argparse.Namespace) -> None:
     check_outputs(args, args.report)
+    from fhgraph.evaluation import test_threads
+    from fhgraph.labels import TASKS
+
     detector = common.load_detector(args)
-    args.task = args.task or (detector.task if detector.task in TASKS else None)
+    if detector.task in TASKS:  # it puts the labels as published into its own task
+        args.task = args.task or "custom"
     threads = common.load(args)
     scores = detector.evaluate(threads)
     if args.report:
-        detector.report(testable(threads, detector.seen)[0], args.report, scores)
+        detector.report(test_threads(threads, detector.seen, detector.task)[0], args.report, scores)
     result, summary = printing.describe(detector)
-    left_out = {why.replace("_", " "): n for why, n in scores["left_out"].items() if n}
-    lines = [summary, f"Left out: {printing.counted(left_out)}", *printing.score_lines(scores)]
-    printing.show(result | scores, lines, args.json)
+    printing.show(result | scores, [summary, *printing.score_lines(scores)], args.json)

@@ -17,7 +17,16 @@ from fhgraph.progress import progress
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    shared = ("model", "data", "--format", "--columns", "--device", "--encoder", "--report")
+    shared = (
+        "model",
+        "data",
+        "--format",
+        "--columns",
+        "--encoding",
+        "--device",
+        "--encoder",
+        "--report",
+    )
     parser = common.Parser("predict", __doc__, *shared, *common.GOAL_OPTIONS)
     add = parser.add_argument
     add("--out", metavar="FILE", help="instead of standard output; CSV if it is named .csv")
@@ -35,7 +44,7 @@ def run(args: argparse.Namespace) -> None:
 
     detector, entries = common.load_detector(args), []
     is_csv = args.csv or (not args.json and Path(args.out or "").suffix.lower() == ".csv")
-    batches = stream(args.data, format=args.format, columns=args.columns)
+    batches = stream(args.data, **common.reading(args))
     found = predictions.predict(detector, batches, args.explain or bool(args.report))
     if not cluster.is_first():
         deque(found, maxlen=0)  # it does its share, and writes nothing

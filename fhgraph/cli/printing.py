@@ -7,6 +7,7 @@ from typing import Any
 import fhgraph
 from fhgraph.cluster import is_first
 from fhgraph.files import json_line
+from fhgraph.sheets import aligned
 
 
 def show(result: Mapping[str, Any], lines: Iterable[str], as_json: bool) -> None:
@@ -15,7 +16,9 @@ def show(result: Mapping[str, Any], lines: Iterable[str], as_json: bool) -> None
     if as_json:
         sys.stdout.buffer.write(json_line(result))
     else:
-        print("\n".join(map(printable, lines)))
+        # A label need not have a form in the terminal's encoding.
+        encoding, text = sys.stdout.encoding or "utf-8", "\n".join(map(printable, lines))
+        print(text.encode(encoding, "backslashreplace").decode(encoding))
     sys.stdout.flush()
 
 
@@ -28,18 +31,41 @@ def counted(counts: Mapping[str, int]) -> str:
     return ", ".join(f"{count:,} {name}" for name, count in counts.items()) or "none"
 
 
+def left_out_line(counts: Mapping[str, int]) -> str:
+    return f"Left out: {counted({why.replace('_', ' '): n for why, n in counts.items() if n})}"
+
+
 def score_lines(scores: Mapping[str, Any]) -> list[str]:
-    width = max(len("label"), *map(len, scores["classes"]))
-    return [
-        f"{scores['threads']:,} threads: macro-F1 {scores['macro_f1']:.3f}, "
-        f"micro-F1 {scores['micro_f1']:.3f}",
-        f"  {'label':{width}}  precision  recall     F1  threads",
-        *(
-            f"  {label:{width}}  {c['precision']:9.3f}  {c['recall']:6.3f}  {c['f1']:5.3f}"
-            f"  {c['threads']:7,}"
-            for label, c in scores["classes"].items()
-        ),
+    from fhgraph.intervals import LEAST_OF_A_CLASS, LEAST_THREADS
+
+    table = [["label", "precision", "recall", "F1", "threads"]] + [
+        [
+            label,
+            *(_estimate(c, name) for name in ("precision", "recall", "f1")),
+            f"{c['threads']:,}",
+        ]
+        for label, c in scores["classes"].items()
     ]
+    notes = ["Brackets hold 95% intervals."] * (scores["micro_f1"] is not None)
+    if scores["macro_f1"] is None:
+        notes.append(
+            f"Too few threads for a macro-F1, which needs {LEAST_THREADS} different ones, "
+            f"and {LEAST_OF_A_CLASS} of each class."
+        )
+    return [
+        left_out_line(scores["left_out"]),
+        f"{scores['threads']:,} threads: macro-F1 {_estimate(scores, 'macro_f1')}, "
+        f"micro-F1 {_estimate(scores, 'micro_f1')}",
+        *(f"  {line}" for line in aligned(table)),
+        " ".join(notes),
+    ]
+
+
+def _estimate(owner: Mapping[str, Any], name: str) -> str:
+    if owner[name] is None:
+        return "-"
+    low, high = owner["intervals"][name]
+    return f"{owner[name]:.3f} [{low:.3f}, {high:.3f}]"
 
 
 def describe(detector: "fhgraph.Detector") -> tuple[dict[str, Any], str]:

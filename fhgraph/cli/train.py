@@ -8,20 +8,20 @@ from fhgraph.backends import BACKENDS
 from fhgraph.cli import common, printing
 from fhgraph.errors import InputError
 from fhgraph.labels import count_labels
+from fhgraph.leakage import refuse_leaks, testable
 from fhgraph.methods import METHODS
-from fhgraph.splits import refuse_leaks
+from fhgraph.thread import content_key
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     shared = (*common.SPLIT_OPTIONS, *common.GOAL_OPTIONS, "--seed", "--device", "--json")
-    parser = common.Parser("train", __doc__, *shared)
+    parser = common.Parser("train", __doc__, *shared, "--positive")
     add = parser.add_argument
     add("--out", required=True, metavar="MODEL", help="the folder to save the model in")
     add("--synthetic", action="append", default=[], metavar="FILE", help="from fhgraph-generate")
     add("--unlabelled", metavar="DATA", help="more threads for the contrast, such as a new event's")
     add("--method", choices=METHODS, default="fhgraph")
     add("--encoder", metavar="NAME_OR_FOLDER", help="any Hugging Face text encoder")
-    add("--positive", metavar="LABEL", help="the class to flag")
     add("--max-replies", type=int, metavar="N", help="read only each thread's first N replies")
     add("--epochs", type=int, metavar="N", help="the most epochs to train for")
     add("--batch-size", type=int, metavar="N")
@@ -37,18 +37,22 @@ def run(args: argparse.Namespace) -> None:
             raise InputError(f"{file} holds threads not marked as synthetic; put those in DATA")
         synthetic += threads
     split = common.load_split(args)
-    train = list({thread.id: thread for thread in [*synthetic, *split.train]}.values())
+    # A synthetic thread may come in two files, or in DATA too.
+    synthetic += [thread for thread in split.train if thread.synthetic]
+    train = [thread for thread in split.train if not thread.synthetic]
+    train += {(thread.id, content_key(thread)): thread for thread in synthetic}.values()
     refuse_leaks(train, [*split.validation, *split.test])
-    unlabelled = fhgraph.load(args.unlabelled) if args.unlabelled else []
+    unlabelled = (
+        fhgraph.load(args.unlabelled, **common.given(args, "encoding")) if args.unlabelled else []
+    )
     refuse_leaks(unlabelled, split.test)
 
-    from fhgraph.decision import check_goal
     from fhgraph.model_folder import check_writable
 
-    check_goal(args.precision, args.recall, args.base_rate)
     check_writable(args.out)
     options = ("positive", "seed", "device", "backend", "encoder", "max_replies", "epochs")
     detector = fhgraph.Detector(args.method, **common.given(args, *options, "batch_size"))
+    detector.check_goal(args.precision, args.recall, args.base_rate)
     made = sum(1 for thread in train if thread.synthetic)
     common.log.info(
         "Training on %s (%d synthetic); validating on %d threads",
@@ -57,10 +61,27 @@ def run(args: argparse.Namespace) -> None:
         len(split.validation),
     )
     detector.fit(train, split.validation, unlabelled=unlabelled)
-    common.adjusted(detector, args).save(args.out)
+    if args.base_rate:
+        detector.adjust(base_rate=args.base_rate)
+    try:
+        common.adjusted(detector, args)
+    except InputError as error:  # the training is not lost to a target that it cannot meet
+        raise InputError(
+            f"{error}. The model is saved in {args.out} with the default threshold; "
+            "give fhgraph-predict a lower --precision"
+        ) from error
+    finally:
+        detector.save(args.out)
 
     result, summary = printing.describe(detector)
-    history, test = detector.history, detector.evaluate(split.test) if split.test else None
+    new, left_out = testable(split.test, detector.seen)
+    history, test = detector.history, detector.evaluate(split.test) if new else None
+    if test:
+        tested = ["Test part:", *printing.score_lines(test)]
+    elif split.test:
+        tested = ["No test score: no test thread is new.", printing.left_out_line(left_out)]
+    else:
+        tested = ["The data has no test part."]
     sizes = {"train": len(train) - made, "synthetic": made, "validation": len(split.validation)}
     weight = history.synthetic_weight
     lines = [
@@ -68,6 +89,10 @@ def run(args: argparse.Namespace) -> None:
         f"Saved epoch {history.best_epoch} of {history.epochs} "
         f"({history.seconds_per_epoch:.2f} s each) to {args.out}",
         *([f"Synthetic threads got weight {weight:g}"] if weight is not None else []),
-        *(["Test part:", *printing.score_lines(test)] if test else ["The data has no test part."]),
+        *tested,
     ]
-    printing.show(result | history._asdict() | {"threads": sizes, "test": test}, lines, args.json)
+    printing.show(
+        result | history._asdict() | {"threads": sizes, "test": test, "left_out": left_out},
+        lines,
+        args.json,
+    )

@@ -12,7 +12,7 @@ from fhgraph.labels import count_labels
 from fhgraph.splits import Split
 from fhgraph.text import normalise, words
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 Record = dict[str, Any]
 
 
@@ -29,6 +29,10 @@ class Folder:
         stored = _read(manifest)
         if stored.get("fhgraph_format", 0) > FORMAT_VERSION:
             raise InputError(f"{self.path} was written by a newer fhgraph; upgrade to open it")
+        if "times" in design and "times" not in stored:  # format 1 did not note them
+            stored |= {"fhgraph_format": FORMAT_VERSION, "times": design["times"]}
+            if all(stored.get(name) == design[name] for name in design):
+                _write(manifest, stored)
         if differing := [name for name in design if stored.get(name) != design[name]]:
             raise InputError(
                 f"{self.path} holds a comparison that differs in its {differing[0]}; "
@@ -54,15 +58,18 @@ class Folder:
     def split(self, name: str) -> Record:
         return _read(self.path / "splits" / f"{name}.json")
 
-    def add_split(self, parts: Split) -> str:
-        """Store the ids once, with class counts and near-duplicates, and give their name."""
+    def add_split(self, parts: Split, left_out: int = 0) -> str:
+        """Store the ids once, with class counts and near-duplicates, and give their name.
+
+        `left_out` counts the copies of training threads that the test part has lost.
+        """
         ids = {name: [thread.id for thread in part] for name, part in parts._asdict().items()}
         path = self.path / "splits" / f"{digest(ids)}.json"
         if not path.exists():
             train, _, test = ([words(normalise(t.source.text)) for t in part] for part in parts)
             counts = {name: count_labels(part) for name, part in parts._asdict().items()}
             copies = int(has_near_copy(test, train).sum())
-            _write(path, {"counts": counts, "near_duplicates": copies} | ids)
+            _write(path, {"counts": counts, "copies": left_out, "near_duplicates": copies} | ids)
         return path.stem
 
 

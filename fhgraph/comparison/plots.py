@@ -31,7 +31,7 @@ def draw_imbalance(axis: Any, summary: Record) -> None:
         name = "all" if k is None else f"{100 * k:g}%"
         names.append(f"{name}\n{rare:,.0f} : {max(others.values()):,.0f}")
     curves: Curves = defaultdict(list)
-    for row in summary["results"]:
+    for row in _supported(summary):
         curves[row["method"]].append((places[row["imbalance"]], row["macro_f1"]))
     lines = {name: points for name, points in curves.items() if len(points) > 1}
     _draw(axis, lines or curves, "k, and training threads (flagged class : largest other)")
@@ -40,15 +40,20 @@ def draw_imbalance(axis: Any, summary: Record) -> None:
 
 def draw_early(axis: Any, summary: Record, unit: str) -> None:
     curves: Curves = {}
-    for row in summary["results"]:
+    for row in _supported(summary):
         name = row["method"] + (f", k = {100 * row['imbalance']:g}%" if row["imbalance"] else "")
         if points := [(cut[unit], cut["macro_f1"]) for cut in row["early"] if unit in cut]:
             curves[name] = points
     _draw(axis, curves, f"{unit.capitalize()} seen")
 
 
+def _supported(summary: Record) -> list[Record]:
+    return [row for row in summary["results"] if not row.get("too_few_threads")]
+
+
 def _draw(axis: Any, curves: Curves, across: str) -> None:
-    for number, (name, points) in enumerate(curves.items()):
+    for number, (name, every) in enumerate(curves.items()):
+        points = [(x, found) for x, found in every if found["mean"] is not None]
         axis.errorbar(
             [x for x, _ in points],
             [found["mean"] for _, found in points],
@@ -62,4 +67,5 @@ def _draw(axis: Any, curves: Curves, across: str) -> None:
     axis.set_ylim(max(0, axis.get_ylim()[0]), min(1, axis.get_ylim()[1]))
     axis.grid(alpha=0.3)
     axis.figure.set_figheight(max(axis.figure.get_figheight(), 1 + len(curves) / 4))  # the legend
-    axis.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+    if curves:
+        axis.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)

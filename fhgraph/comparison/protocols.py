@@ -9,7 +9,8 @@ from typing import NamedTuple
 from fhgraph.errors import InputError, first_line
 from fhgraph.files import StrPath, digest
 from fhgraph.labels import count_labels
-from fhgraph.splits import Split, hold_out, refuse_leaks, split
+from fhgraph.leakage import Seen, refuse_leaks, testable
+from fhgraph.splits import Split, hold_out, split
 from fhgraph.thread import PARTS, Thread
 
 PROTOCOLS = ("random", "events", "time", "official")
@@ -83,6 +84,14 @@ def inner(parts: Split, seed: int) -> Split:
         event = events[seed % len(events)]
         train, test = [t for t in known if t.event != event], [t for t in known if t.event == event]
     return Split(*hold_out(train, 1 / 9, seed), test)
+
+
+def without_copies(parts: Split) -> Split:
+    """The test part less its copies of training and validation threads."""
+    new, _ = testable(parts.test, Seen.by([*parts.train, *parts.validation]))
+    if not new:
+        raise InputError("every test thread is a copy of a training thread; remove the copies")
+    return parts._replace(test=new)
 
 
 def _by_event(threads: list[Thread]) -> list[Split]:

@@ -13,6 +13,7 @@ from fhgraph.comparison import plots
 from fhgraph.comparison.folder import Record
 from fhgraph.comparison.scores import METRICS
 from fhgraph.files import replacing
+from fhgraph.intervals import LEAST_OF_A_CLASS
 from fhgraph.thread import PARTS
 
 log = logging.getLogger(__name__)
@@ -35,7 +36,7 @@ def write(summary: Record, folder: Path) -> None:
 
 
 def lines(summary: Record, *, markdown: bool = False) -> list[str]:
-    text, table = (_escaped, markdown_table) if markdown else (str, _aligned)
+    text, table = (_escaped, markdown_table) if markdown else (str, sheets.aligned)
     heading = (
         f"Task: {summary['task']}. Protocol: {summary['protocol']}. Precision, recall and AP are "
         f"those of {summary['positive']}; ± is a 95% interval."
@@ -44,6 +45,8 @@ def lines(summary: Record, *, markdown: bool = False) -> list[str]:
     for data in summary["splits"]:
         rows = [row for row in summary["results"] if row["imbalance"] == data["imbalance"]]
         found += [text(describe(data)), "", *table(scores_table(rows, summary["against"])), ""]
+        if any(row.get("too_few_threads") for row in rows):
+            found += [f"A score needs {LEAST_OF_A_CLASS} test threads of each class in all.", ""]
         if any(row["early"] for row in rows):
             found += [*table(early_table(rows)), ""]
     return found
@@ -56,7 +59,8 @@ def describe(data: Record) -> str:
     )
     return (
         f"{'All threads' if k is None else f'k = {100 * k:g}%'} ({labels}): {sizes}. "
-        f"Test sources with a near-duplicate in training: {data['near_duplicates']:.0f}."
+        + (f"Copies left out of the test: {data['copies']:.0f}. " if "copies" in data else "")
+        + f"Test sources with a near-duplicate in training: {data['near_duplicates']:.0f}."
     )
 
 
@@ -66,8 +70,8 @@ def scores_table(rows: Sequence[Record], against: str) -> Table:
         [
             title(row),
             str(row["runs"]),
-            *(estimate(row[name]) for name in METRICS),
-            estimate(row["difference"], "+"),
+            *(estimate(row[name], row) for name in METRICS),
+            estimate(row["difference"], row, "+"),
             f"{row['seconds']:.0f}",
         ]
         for row in rows
@@ -77,7 +81,7 @@ def scores_table(rows: Sequence[Record], against: str) -> Table:
 def early_table(rows: Sequence[Record]) -> Table:
     found = {
         title(row): {
-            (unit, cut[unit]): cut["macro_f1"]
+            (unit, cut[unit]): estimate(cut["macro_f1"], row)
             for cut in row["early"]
             for unit in plots.UNITS
             if unit in cut
@@ -87,7 +91,7 @@ def early_table(rows: Sequence[Record]) -> Table:
     }
     cuts = sorted({cut for scores in found.values() for cut in scores})
     return [["Macro-F1 after", *(f"{amount:g} {unit}" for unit, amount in cuts)]] + [
-        [name, *(estimate(scores.get(cut)) for cut in cuts)] for name, scores in found.items()
+        [name, *(scores.get(cut, "") for cut in cuts)] for name, scores in found.items()
     ]
 
 
@@ -96,20 +100,17 @@ def title(row: Record) -> str:
     return row["method"] + added
 
 
-def estimate(found: Record | None, sign: str = "") -> str:
-    if not found or found["mean"] is None:
+def estimate(found: Record | None, row: Record, sign: str = "") -> str:
+    if not found:
         return ""
+    if found["mean"] is None or row.get("too_few_threads"):
+        return "-"
     return f"{found['mean']:{sign}.3f} ± {found['ci95']:.3f}"
 
 
 def markdown_table(table: Table) -> list[str]:
     header, *rows = ([_escaped(cell) for cell in row] for row in table)
     return ["| " + " | ".join(row) + " |" for row in (header, ["---"] * len(header), *rows)]
-
-
-def _aligned(table: Table) -> list[str]:
-    first, *widths = (max(map(len, column)) for column in zip(*table, strict=True))
-    return ["  ".join([row[0].ljust(first), *map(str.rjust, row[1:], widths)]) for row in table]
 
 
 def _escaped(text: str) -> str:

@@ -15,9 +15,12 @@ from fhgraph.comparison.variants import Variant, parse
 from fhgraph.errors import InputError
 from fhgraph.files import StrPath, digest
 from fhgraph.gen.settings import Settings as GeneratorSettings
-from fhgraph.labels import positive_label, task_of, training_labels
+from fhgraph.labels import task_of, training_labels
 from fhgraph.llm import ChatModel
 from fhgraph.methods import METHODS
+from fhgraph.positive import positive_label
+from fhgraph.settings import checked
+from fhgraph.splits import in_order
 from fhgraph.thread import Thread, fingerprint
 
 log = logging.getLogger(__name__)
@@ -48,6 +51,13 @@ def compare(
 
     The arguments are `fhgraph-compare`'s options. Further ones override every method's settings.
     """
+    checked("seeds", seeds, int | None)
+    listed = {"methods": methods, "imbalance": imbalance, "replies": replies, "minutes": minutes}
+    for name, kind in zip(listed, (str, float | None, int, float), strict=True):
+        if isinstance(listed[name], str) or not isinstance(listed[name], Iterable):
+            raise InputError(f"{name} must be a list")
+        for item in listed[name]:
+            checked(f"an item of {name}", item, kind)
     variants = [parse(name, settings) for name in dict.fromkeys(methods)]
     if any(k is not None and not 0 < k <= 1 for k in imbalance):
         raise InputError("an imbalance must be above 0 and at most 1, such as 0.05 or 5%")
@@ -56,12 +66,13 @@ def compare(
         raise InputError("replies and minutes must be 0 or more")
     real = _real(threads)
     counts = training_labels(real)
-    positive = positive_label(counts, positive)
+    positive = positive_label(real, positive)
     divided = protocols.divide(real, protocol, splits, seeds)
     for (unit, amount), thread in product(cuts[-1:], real):
         early(thread, unit, amount)  # missing times should fail before any training
     design = {
         "data": fingerprint(real),
+        "times": digest([[str(post.time) for post in thread.posts] for thread in real]),
         "task": task_of(counts),
         "positive": positive,
         "protocol": divided.name + (", inner" if inner else ""),
@@ -73,7 +84,8 @@ def compare(
         k = k if k is None else float(k)
         parts = protocols.thin(whole, positive, k, seed)
         parts = protocols.inner(parts, seed) if inner else parts
-        case = Case(parts, runner.folder.add_split(parts), k, seed)
+        new = protocols.without_copies(parts)
+        case = Case(new, runner.folder.add_split(new, len(parts.test) - len(new.test)), k, seed)
         runs += [(variant, case) for variant in variants]
     cluster.agree("comparison", lambda: [design, max_posts, [(v.name, c.split) for v, c in runs]])
     # Every stored run is checked before the first new one starts.
@@ -103,13 +115,12 @@ def _complete(runner: Runner, pending: list[_Pending]) -> None:
     for number, run in enumerate((run for _, runs in done for run in runs), 1):
         if cluster.is_shared() and cluster.is_first():  # another machine's folder may not be ours
             runner.folder.add_run(run)
-        score, seconds = run["tests"]["whole"]["scores"]["macro_f1"][0], run["seconds"]
         progress = f"{number}/{len(pending)} {run['method']}, split {run['seed']}"
-        log.info("%s: macro-F1 %.3f in %.0f s", progress, score, seconds)
+        log.info("%s: %.0f s", progress, run["seconds"])
 
 
 def _real(threads: Iterable[Thread]) -> list[Thread]:
-    given = sorted(threads, key=lambda thread: thread.id)
+    given = in_order(threads)
     real = [thread for thread in given if thread.label is not None and not thread.synthetic]
     if len({thread.id for thread in real}) < len(real):
         raise InputError("two threads share an id; give each its own")

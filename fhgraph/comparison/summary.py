@@ -1,7 +1,7 @@
 """From a folder's runs to one row for each method and imbalance."""
 
 import statistics
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from fhgraph.comparison.folder import Folder, Record
 from fhgraph.comparison.scores import METRICS, interval
 from fhgraph.errors import InputError
+from fhgraph.intervals import LEAST_OF_A_CLASS
 from fhgraph.methods import METHODS
 from fhgraph.thread import PARTS
 
@@ -35,7 +36,9 @@ def summarise(folder: Folder, asked: Sequence[str], against: str | None = None) 
             for name in names
             if name in methods
         ]
-    design = {k: value for k, value in folder.design.items() if k not in ("data", "splits")}
+    design = {
+        k: value for k, value in folder.design.items() if k not in ("data", "times", "splits")
+    }
     return design | {"against": against, "splits": data, "results": results}
 
 
@@ -46,14 +49,17 @@ def _place(name: str) -> tuple[int, str]:
 def _describe(splits: list[Record]) -> Record:
     """Means over the splits."""
     labels = sorted({label for split in splits for label in split["counts"]["train"]})
-    counts = {
+    counts: Record = {
         part: {
             label: statistics.fmean(split["counts"][part].get(label, 0) for split in splits)
             for label in labels
         }
         for part in PARTS
     }
-    return counts | {"near_duplicates": statistics.fmean(s["near_duplicates"] for s in splits)}
+    counts |= {"near_duplicates": statistics.fmean(s["near_duplicates"] for s in splits)}
+    if all("copies" in split for split in splits):  # format 1 scored them
+        counts |= {"copies": statistics.fmean(split["copies"] for split in splits)}
+    return counts
 
 
 def _row(runs: list[Record], reference: list[Record], splits: dict[str, Record]) -> Record:
@@ -78,7 +84,14 @@ def _row(runs: list[Record], reference: list[Record], splits: dict[str, Record])
         "seconds": statistics.median(run["seconds"] for run in runs),
     }
     row |= {name: interval([scores(run, name) for run in runs], overlap(runs)) for name in METRICS}
-    row["macro_f1"]["each"] = [scores(run)[0].item() for run in runs]
+    row["macro_f1"]["each"] = [run["tests"]["whole"]["scores"]["macro_f1"][0] for run in runs]
+    tested: Counter[str] = Counter()
+    for split in {
+        tuple(splits[run["split"]]["test"]): splits[run["split"]] for run in runs
+    }.values():
+        tested.update(split["counts"]["test"])
+    least = min(tested[label] for label in first["labels"])
+    row["too_few_threads"] = least < LEAST_OF_A_CLASS
 
     others = {(run["seed"], run["split"]): run for run in reference}
     paired = [run for run in runs if (run["seed"], run["split"]) in others]

@@ -9,6 +9,7 @@ from fhgraph.contrast.settings import Settings
 from fhgraph.errors import InputError, first_line
 from fhgraph.gen.settings import WRITERS
 from fhgraph.methods import FEATURES, METHODS
+from fhgraph.settings import overridden
 
 # Equation 18 ties its weights together; these zero one loss and leave the other two as they were.
 _LOSSES: dict[str, Callable[[Settings], dict[str, float]]] = {
@@ -59,15 +60,15 @@ def _on_shared_features(method: str, overrides: Mapping[str, Any]) -> Settings:
     """Every graph method reads the same vectors, so that a difference is the method's own."""
     settings = METHODS[method]
     if settings.max_replies == 0:
-        return replace(settings, **{**overrides, "max_replies": 0})
+        return overridden(settings, {**overrides, "max_replies": 0})
     shared = {name: getattr(FEATURES, name) for name in ("encoder", "max_replies", "standardise")}
-    return replace(settings, **{**shared, **overrides})
+    return overridden(settings, {**shared, **overrides})
 
 
 def _with_setting(settings: Settings, field: str, value: str) -> Settings:
     try:
         is_text = isinstance(getattr(settings, field), str)
-        return replace(settings, **{field: value if is_text else json.loads(value)})  # type: ignore[arg-type]
+        return overridden(settings, {field: value if is_text else json.loads(value)})
     except (AttributeError, TypeError, ValueError) as error:
         raise InputError(f"cannot set {field}={value} ({first_line(error)})") from error
 

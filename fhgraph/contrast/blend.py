@@ -65,15 +65,16 @@ class Blend(Model):
     def _fit_heads(self, train: Examples) -> float | None:
         self.eval()
         origins, labelled = train.origins(), int((train.labels >= 0).sum())  # those come first
-        origins, labels = origins[:labelled], train.labels[:labelled]
+        origins, groups = origins[:labelled], train.groups()[:labelled]
+        labels = train.labels[:labelled]
         is_real = to_device(origins == np.arange(labelled), labels.device)
         near, far = self._fit_scaling(train.forest, is_real)
         targets, truth = F.one_hot(labels).float(), labels[is_real].cpu().numpy()
         targets -= targets[is_real].mean(0)
         far = far[is_real]
-        far_scores = self.far.fit(far, targets[is_real])
+        far_scores = self.far.fit(far, targets[is_real], groups[is_real.cpu().numpy()])
         del far
-        weight, found = self._fit_near(near, targets, origins, truth)
+        weight, found = self._fit_near(near, targets, origins, groups, truth)
         self.near_logits.fit(found.scores, truth)
         self.far_logits.fit(far_scores, truth)
         self.handover = found.familiarity.quantile(near.new_tensor(_HANDOVER))
@@ -92,18 +93,18 @@ class Blend(Model):
         return near, far
 
     def _fit_near(
-        self, x: Tensor, targets: Tensor, origins: np.ndarray, truth: np.ndarray
+        self, x: Tensor, targets: Tensor, origins: np.ndarray, groups: np.ndarray, truth: np.ndarray
     ) -> tuple[float | None, Neighbourhood]:
         """Synthetic threads get the weight at which the left-out real ones rank best."""
         if len(truth) == len(x):
-            return None, self.near.fit(F.normalize(x), targets, origins, 0)
+            return None, self.near.fit(F.normalize(x), targets, origins, groups, 0)
         fixed = self.settings.synthetic_weight
         weights = _SYNTHETIC_WEIGHTS if fixed is None else [fixed]
-        tried = {weight: _left_out(x, targets, origins, weight) for weight in weights}
+        tried = {weight: _left_out(x, targets, origins, groups, weight) for weight in weights}
         best = max(
             tried, key=lambda w: mean_average_precision(tried[w].scores.cpu().numpy(), truth)
         )
-        self.near.fit(_restyled(x, origins, origins >= 0), targets, origins, best)
+        self.near.fit(_restyled(x, origins, origins >= 0), targets, origins, groups, best)
         return best, tried[best]
 
     def _describe(self, batch: Batch) -> list[Tensor]:
@@ -143,19 +144,21 @@ def _restyled(x: Tensor, origins: np.ndarray, is_used: np.ndarray) -> Tensor:
     return F.normalize(x - to_device(is_made, x.device)[:, None] * style)
 
 
-def _left_out(x: Tensor, targets: Tensor, origins: np.ndarray, weight: float) -> Neighbourhood:
+def _left_out(
+    x: Tensor, targets: Tensor, origins: np.ndarray, groups: np.ndarray, weight: float
+) -> Neighbourhood:
     """Each half of the real threads is scored under the style measured on the other half.
 
     A thread's own share in that mean is small, but every synthetic thread would carry it.
     """
 
     def scored(half: int) -> Neighbourhood:
-        is_used = (origins >= 0) & (origins % 2 != half)
-        return KernelHead().fit(_restyled(x, origins, is_used), targets, origins, weight)
+        is_used = (origins >= 0) & (groups % 2 != half)
+        return KernelHead().fit(_restyled(x, origins, is_used), targets, origins, groups, weight)
 
     found = scored(0)
     if weight:
-        is_odd = to_device(np.flatnonzero(origins == np.arange(len(x))) % 2 == 1, x.device)
+        is_odd = to_device(groups[origins == np.arange(len(x))] % 2 == 1, x.device)
         found.scores[is_odd] = scored(1).scores[is_odd]
     return found
 

@@ -1,6 +1,7 @@
 """Two ridge regressions in closed form. Each also gives what it would have said of every training
 thread had that thread been left out, so a rare class is calibrated on all its threads."""
 
+from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
 
@@ -44,16 +45,23 @@ class LinearHead(Sized):
     def forward(self, x: Tensor) -> Tensor:
         return x @ self.weights + self.bias
 
-    def fit(self, x: Tensor, targets: Tensor) -> Tensor:
-        """Returns the leave-one-out scores."""
+    def fit(self, x: Tensor, targets: Tensor, groups: np.ndarray) -> Tensor:
+        """Returns each thread's scores with its whole group left out."""
         centre = x.mean(0)
         x = x - centre
         ridge = _SHRINKAGE * len(x) * torch.eye(x.shape[1], device=x.device)
         solved = torch.linalg.inv(x.T @ x + ridge) @ x.T  # [width, threads]
         self.weights = solved @ targets
         self.bias = -centre @ self.weights
-        leverage = solved.T.mul_(x).sum(1, keepdim=True)
-        return (x @ self.weights - leverage * targets) / (1 - leverage)
+        errors = targets - x @ self.weights
+        for rows in _by_size(groups, x.device):
+            # With the hat matrix H = x @ solved, a group G errs by (I - H[G, G])^-1 errors[G].
+            a, b = x[rows], solved.T[rows].mT  # [groups, size, width], [groups, width, size]
+            if rows.shape[1] <= x.shape[1]:
+                errors[rows] = torch.linalg.solve(_identity_less(a @ b), errors[rows])
+            else:  # the same by Woodbury's identity, so that many copies cost no square
+                errors[rows] += a @ torch.linalg.solve(_identity_less(b @ a), b @ errors[rows])
+        return targets - errors
 
 
 class KernelHead(Sized):
@@ -77,37 +85,45 @@ class KernelHead(Sized):
         return Neighbourhood(*in_cells(scored, x, self.planes, *tables))
 
     def fit(
-        self, x: Tensor, targets: Tensor, origins: np.ndarray, synthetic_weight: float
+        self,
+        x: Tensor,
+        targets: Tensor,
+        origins: np.ndarray,
+        groups: np.ndarray,
+        synthetic_weight: float,
     ) -> Neighbourhood:
         """`origins` gives each thread's own number, or that of the real thread which it retells.
 
-        A real thread is left out together with its retellings, which would give its label away.
+        A real thread is left out with its group: copies and retellings would give its label away.
         """
         is_real = origins == np.arange(len(x))
         used = np.flatnonzero(is_real | (synthetic_weight > 0))
-        origins = np.where(origins < 0, np.arange(len(x)), origins)
-        self.planes, cells = divide(x[to_device(origins, x.device)], used)
+        self.planes, cells = divide(x[to_device(groups, x.device)], used)
         numbers = to_device(np.where(is_real, origins, -1), x.device)
         noise = _NOISE / torch.where(numbers < 0, synthetic_weight, 1)
 
         scores, familiarity, weights = torch.zeros_like(targets), x.new_zeros(len(x)), []
         for cell in cells:
             rows = to_device(cell, x.device)
-            familiarity[rows], root = _fit_cell(x[rows], numbers[rows], noise[rows])
+            familiarity[rows], root = _fit_cell(x[rows], numbers[rows], groups[cell], noise[rows])
             weights.append(root @ (root.T @ targets[rows]))
-            scores[rows] = targets[rows] - _errors_left_out(root, weights[-1], origins[cell])
+            scores[rows] = targets[rows] - _errors_left_out(root, weights[-1], groups[cell])
             del root  # before the next is made
         rows = to_device(np.concatenate(cells), x.device)
         self.points, self.numbers, self.weights = x[rows], numbers[rows], torch.cat(weights)
         return Neighbourhood(scores[numbers >= 0], familiarity[numbers >= 0], numbers[:0])
 
 
-def _fit_cell(x: Tensor, numbers: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
-    """Each thread's familiarity among the others, and R such that R R' is the kernel's inverse."""
+def _fit_cell(
+    x: Tensor, numbers: Tensor, groups: np.ndarray, noise: Tensor
+) -> tuple[Tensor, Tensor]:
+    """Each thread's familiarity outside its group, and R such that R R' is the kernel's inverse."""
     cosines = x @ x.T
     kernel = _kernel(cosines)
     kernel.diagonal().add_(noise)
-    familiarity, _ = _closest(cosines.fill_diagonal_(-1), numbers)
+    for rows in _by_size(groups, x.device):
+        cosines[rows[:, :, None], rows[:, None]] = -1
+    familiarity, _ = _closest(cosines, numbers)
     del cosines
     factor = torch.linalg.cholesky(kernel)
     del kernel
@@ -144,12 +160,22 @@ def _closest(cosines: Tensor, numbers: Tensor) -> tuple[Tensor, Tensor]:
 
 def _errors_left_out(root: Tensor, weights: Tensor, groups: np.ndarray) -> Tensor:
     """For a group G, leaving it out errs by (R R')[G, G]^-1 weights[G]."""
+    errors = torch.empty_like(weights)
+    for rows in _by_size(groups, root.device):
+        own = root[rows]
+        errors[rows] = torch.linalg.solve(own @ own.mT, weights[rows])
+    return errors
+
+
+def _by_size(groups: np.ndarray, device: torch.device) -> Iterator[Tensor]:
+    """The groups' rows, in batches of one size: [groups, size]."""
     order = np.argsort(groups, kind="stable")
     _, starts, sizes = np.unique(groups[order], return_index=True, return_counts=True)
-    errors = torch.empty_like(weights)
     for size in np.unique(sizes):
-        members = to_device(order[starts[sizes == size, None] + np.arange(size)], root.device)
-        for rows in members.split(256):  # [groups, size]
-            own = root[rows]
-            errors[rows] = torch.linalg.solve(own @ own.mT, weights[rows])
-    return errors
+        yield from to_device(order[starts[sizes == size, None] + np.arange(size)], device).split(
+            256
+        )
+
+
+def _identity_less(matrices: Tensor) -> Tensor:
+    return torch.eye(matrices.shape[-1], device=matrices.device) - matrices

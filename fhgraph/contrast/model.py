@@ -99,7 +99,7 @@ class Model(nn.Module):
     def restore(self, tensors: dict[str, Tensor]) -> None:
         """Load saved weights. Some buffers take their size from the training data."""
         for name, buffer in self.named_buffers():
-            if name.endswith("planes"):  # before format 3, the baselines had one cell
+            if name.endswith(("planes", "breaks_ties")):  # new in formats 3 and 4
                 tensors.setdefault(name, buffer)
             if name in tensors and not buffer.numel():
                 buffer.resize_(tensors[name].shape)

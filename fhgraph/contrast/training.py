@@ -27,9 +27,16 @@ class Examples(NamedTuple):
     forest: Forest
     labels: Tensor  # [threads], class numbers; -1 for the unlabelled, which come last
     retold: Sequence[int] | None = None  # from `TrainingSet`; by default all threads are real
+    first_copies: Sequence[int] | None = None  # likewise; by default no thread is a copy
 
     def origins(self) -> np.ndarray:
         return np.arange(len(self.forest)) if self.retold is None else np.array(self.retold)
+
+    def groups(self) -> np.ndarray:
+        """Copies of a thread, and retellings of any of them, share the first copy's number."""
+        own, origins = np.arange(len(self.forest)), self.origins()
+        first = own if self.first_copies is None else np.array(self.first_copies)
+        return first[np.where(origins < 0, own, origins)]
 
 
 class History(NamedTuple):
@@ -55,7 +62,7 @@ class Trainer:
     def epoch(self) -> float:
         """One pass over the examples; returns the last batch's loss."""
         self.network.train()
-        forest, labels, _ = self.examples
+        forest, labels = self.examples.forest, self.examples.labels
         for drawn in shuffled_batches(len(self.pool), self.settings.batch_size, self.rng):
             threads = self.pool[drawn]
             loss = self.step(forest.batch(threads), labels[to_device(threads, labels.device)])

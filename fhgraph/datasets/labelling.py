@@ -6,34 +6,39 @@ from typing import Any
 
 from fhgraph.datasets.dataset import Report
 from fhgraph.errors import InputError
-from fhgraph.labels import TASKS, count_labels, one_spelling, plain
-from fhgraph.thread import Thread
+from fhgraph.labels import count_labels, in_task, one_spelling, plain
+from fhgraph.thread import Thread, as_name
 
 
 def renamed(threads: list[Thread], names: Mapping[Any, str], report: Report) -> list[Thread]:
     """Under the user's `names`, and with one spelling for each class."""
-    new_name = {plain(str(old)): new for old, new in names.items()}
+    if not isinstance(names, Mapping):
+        raise InputError('label_names must map old labels to new, as in {1: "rumour"}')
+    new_name = {plain(as_name(old, "a label") or ""): new for old, new in names.items()}
+    found = count_labels(threads) if names else {}
+    if found and not new_name.keys() & set(map(plain, found)):
+        raise InputError(f"none of the labels to rename is in the data, only {', '.join(found)}")
     threads = [
-        replace(t, label=new_name[key]) if t.label and (key := plain(t.label)) in new_name else t
+        replace(t, label=new_name[key], label_header=None)
+        if t.label and (key := plain(t.label)) in new_name
+        else t
         for t in threads
     ]
     merged = one_spelling(threads)
     if changed := sum(new is not old for new, old in zip(merged, threads, strict=True)):
-        report.repairs["labels that differed only in case or spaces"] += changed
+        report.repairs["labels that differed only in case or spelling"] += changed
     return merged
 
 
 def for_task(threads: list[Thread], task: str, report: Report) -> list[Thread]:
-    kept = []
-    for thread in threads:
-        label = thread.label and TASKS[task].get(thread.label.casefold())
-        if label == thread.label:
-            kept.append(thread)
-        elif label:
-            kept.append(replace(thread, label=label))
-        else:
-            report.skip_thread(f"{thread.label!r} is no {task} label", len(thread.posts))
+    """`custom` keeps the labels as they were published."""
+    kept, others = (threads, []) if task == "custom" else in_task(threads, task)
+    for thread in others:
+        report.skip_thread(f"{thread.label!r} is no {task} label", len(thread.posts))
     if not kept:
         found = ", ".join(count_labels(threads))
-        raise InputError(f"the data has no {task} labels, only {found}; choose another --task")
+        raise InputError(
+            f"the data has no {task} labels, only {found}; "
+            "choose another --task, or rename them with --label-names OLD=NEW"
+        )
     return kept

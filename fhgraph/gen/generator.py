@@ -18,11 +18,11 @@ from fhgraph.gen.screen import Screen
 from fhgraph.gen.settings import Settings
 from fhgraph.gen.writers import TOKENS_A_POST, LLMWriter, Written, recombine
 from fhgraph.hardware import pick_device
+from fhgraph.leakage import fit_digest
 from fhgraph.llm import ChatModel, Endpoint, choose_model
 from fhgraph.llm.chat import BatchModel
 from fhgraph.llm.dispatch import Dispatcher, Usage
 from fhgraph.progress import progress
-from fhgraph.splits import fit_digest
 from fhgraph.text import words
 from fhgraph.thread import Post, Provenance, Thread
 

@@ -9,6 +9,7 @@ from string import Template
 from typing import TYPE_CHECKING, Any
 
 from fhgraph.files import StrPath, replacing
+from fhgraph.labels import plain
 from fhgraph.predictions import Prediction
 from fhgraph.thread import Thread
 
@@ -29,8 +30,9 @@ def entry(detector: "Detector", thread: Thread, prediction: Prediction) -> dict[
         "score": prediction["probabilities"][detector.positive],
         "label": prediction["label"],
         "truth": thread.label,
+        "isWrong": plain(thread.label or "") != plain(prediction["label"]),
         "event": thread.event,
-        "seen": thread.id in detector.seen,
+        "seen": thread in detector.seen,
         "unfamiliar": prediction["unfamiliar"],
         "sourceMissing": thread.source_missing,
         "nearest": prediction["nearest"],

@@ -10,6 +10,9 @@ const html = (tag, attributes, ...children) => fill(document.createElement(tag),
 const svg = (tag, attributes, ...children) =>
   fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 const fixed = (value, digits = 2) => (value == null ? "–" : value.toFixed(digits));
+// A test score with its 95% interval, or a dash where there is none.
+const estimate = (owner, name, digits = 2) =>
+  owner[name] == null ? "–" : `${fixed(owner[name], digits)} (${owner.intervals[name].map((end) => fixed(end)).join("–")})`;
 const signed = (value) => (value > 0 ? "+" : "−") + Math.abs(value).toFixed(2);
 const whole = (value) => value.toLocaleString("en");
 
@@ -75,24 +78,24 @@ function evaluationCards({ evaluation: e, labels, positive }) {
   const own = e.classes[positive], share = own.threads / e.threads;
   const leftOut = Object.entries(e.left_out).filter(([, n]) => n).map(([why, n]) => `${whole(n)} ${why.replaceAll("_", " ")}`);
   return [
-    card(`Macro-F1 ${fixed(e.macro_f1, 3)} on ${whole(e.threads)} threads`,
-      `Micro-F1 ${fixed(e.micro_f1, 3)}. Left out: ${leftOut.join(", ") || "none"}.`,
+    card(`Macro-F1 ${estimate(e, "macro_f1", 3)} on ${whole(e.threads)} threads`,
+      `Micro-F1 ${estimate(e, "micro_f1", 3)}. Brackets hold 95% intervals; a dash is undefined, or rests on too few threads. Left out: ${leftOut.join(", ") || "none"}.`,
       table(["Label", "Precision", "Recall", "F1", "Threads"], labels.map((label) => {
         const c = e.classes[label];
-        return [label, fixed(c.precision), fixed(c.recall), fixed(c.f1), whole(c.threads)];
+        return [label, ...["precision", "recall", "f1"].map((name) => estimate(c, name)), whole(c.threads)];
       }))),
     card("Confusion matrix", "A row for each true label, and a column for what the model said.",
       table(["", ...labels.map((label) => `said ${label}`)], e.confusion.map((row, i) => [labels[i], ...row.map(whole)]))),
     card("Precision among the top N", `Reading threads at random would give ${fixed(share)}.`,
       table(["Highest scores", `Truly ${positive}`, "Precision"],
         e.top.map((top) => [whole(top.threads), whole(Math.round(top.threads * top.precision)), fixed(top.precision)]))),
-    card("Precision and recall", `Average precision ${fixed(e.average_precision, 3)}. The dot is the threshold; the dashes are chance.`,
-      chart("Recall", "Precision", e.precision_recall, [[own.recall, own.precision, 4, "The threshold"]], [0, share, 1, share])),
+    card("Precision and recall", `Average precision ${estimate(e, "average_precision", 3)}. The dot is the threshold; the dashes are chance.`,
+      chart("Recall", "Precision", e.precision_recall, own.precision == null ? [] : [[own.recall, own.precision, 4, "The threshold"]], [0, share, 1, share])),
     card("Calibration", `Expected error ${fixed(e.calibration_error, 3)} over ten bins. Larger dots hold more threads.`,
       chart("Score", `Share truly ${positive}`, e.calibration.map((bin) => [bin.score, bin.share]),
         e.calibration.map((bin) => [bin.score, bin.share, 2 + 6 * Math.sqrt(bin.threads / e.threads), `${bin.threads} threads`]), [0, 0, 1, 1])),
     card("By event", e.events.length ? `Precision and recall are those of ${positive}.` : "No thread names its event.",
       e.events.length > 0 && table(["Event", "Threads", "Macro-F1", "Precision", "Recall"],
-        e.events.map((row) => [row.event, whole(row.threads), fixed(row.macro_f1), fixed(row.precision), fixed(row.recall)]))),
+        e.events.map((row) => [row.event, whole(row.threads), ...["macro_f1", "precision", "recall"].map((name) => estimate(row, name))]))),
   ];
 }

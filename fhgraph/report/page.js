@@ -9,7 +9,7 @@ const KINDS = {
   flagged: isFlagged,
   clear: (thread) => !isFlagged(thread),
   unfamiliar: (thread) => thread.unfamiliar,
-  wrong: (thread) => thread.truth.toLowerCase() !== thread.label.toLowerCase(),
+  wrong: (thread) => thread.isWrong,
 };
 let matching = [];
 
