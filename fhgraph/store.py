@@ -49,6 +49,10 @@ class Store:
         with self._connection() as db:
             db.executemany("INSERT OR REPLACE INTO store VALUES (?, ?, ?)", rows)
 
+    def delete(self, key: str) -> None:
+        with self._connection() as db:
+            db.execute("DELETE FROM store WHERE key = ?", [key])
+
     @contextmanager
     def _connection(self) -> Iterator[sqlite3.Connection]:
         """Damage found inside the block ends it quietly."""

@@ -7,10 +7,15 @@ import pytest
 from fakes import completion
 
 from fhgraph import InputError
+from fhgraph.errors import OutageError
 from fhgraph.llm import Answer, Endpoint, Request, choose_model, endpoint
 
 REQUEST = Request([{"role": "user", "content": "Hi"}], 50, 0.9, 7, {"type": "object"})
 OK = 200, completion("fine")
+HARMONY = (
+    "<|channel|>analysis<|message|>hm<|end|><|start|>assistant"
+    "<|channel|>final<|message|>fine<|return|>"
+)
 
 
 @pytest.fixture(autouse=True)
@@ -66,6 +71,14 @@ def test_refused_fields_are_learnt(server):
         ((200, completion("<think>hm</think> fine")), "fine", None),
         ((200, completion("hm</think>fine", reasoning="hm")), "fine", None),
         ((200, completion([{"type": "text", "text": "fine"}])), "fine", None),
+        ((200, completion("<thought>hm</thought>fine")), "fine", None),
+        ((200, completion("[THINK]hm[/THINK]fine")), "fine", None),
+        ((200, completion("<|channel>thought\nhm<channel|>fine")), "fine", None),
+        ((200, completion(HARMONY)), "fine", None),
+        ((200, completion("<|channel>thought\nhm", "length")), "", "truncated"),
+        ((200, completion("fi", "content_filter: PROHIBITED_CONTENT")), "fi", "refusal"),
+        ((200, {"choices": [{"finish_reason": "content_filter: OTHER"}]}), "", "refusal"),
+        ((200, {"choices": [{"finish_reason": "length"}]}), "", "truncated"),
         ((200, completion("<think>hm", "length")), "", "truncated"),
         ((200, completion("fi", "length")), "fi", "truncated"),
         ((200, completion(None)), "", "empty"),
@@ -82,10 +95,100 @@ def test_answers(server, response, text, problem):
     assert (answer.text, answer.problem) == (text, problem)
 
 
-def test_reasoning_that_uses_up_the_limit_raises_it(server):
-    model = script(server, (200, completion("", "length")), OK)
-    assert [model.chat(REQUEST).problem for _ in range(2)] == ["truncated", None]
+@pytest.mark.parametrize(
+    "response",
+    [
+        (200, completion("", "length")),
+        (200, completion("Just the", "length")),
+        (400, error("Could not finish because max_tokens or model output limit was reached.")),
+        (400, error("Failed to generate JSON.", code="json_validate_failed")),
+    ],
+)
+def test_reasoning_that_uses_up_the_limit_raises_it(server, response):
+    model = script(server, response, OK)
+    first, second = model.chat(REQUEST), model.chat(REQUEST)
+    assert (first.problem, second.problem) == ("truncated", None) and first.tokens >= 50
     assert [body["max_tokens"] for body in server.bodies] == [50, 2098]
+
+
+def test_an_answer_that_rambles_on_gets_no_more_room(server):
+    model = script(server, (200, completion("and so on " * 20, "length")), OK)
+    assert [model.chat(REQUEST).problem for _ in range(2)] == ["truncated", None]
+    assert [body["max_tokens"] for body in server.bodies] == [50, 50]
+
+
+@pytest.mark.parametrize(
+    "message", ["The maximum context length is 8192 tokens.", "max_tokens is too large: 8242."]
+)
+def test_room_for_reasoning_steps_back_to_what_the_server_allows(server, message):
+    def respond(body):
+        if body["max_tokens"] > 8192:
+            return 400, error(message)
+        return OK if body["max_tokens"] > 3000 else (200, completion(None, "length"))
+
+    server.respond, model = respond, Endpoint(server.url, "m", tries=1)
+    assert [model.chat(REQUEST).problem for _ in range(4)] == [*["truncated"] * 2, None, None]
+    assert [body["max_tokens"] for body in server.bodies] == [50, 2098, 8242, 4146, 4146]
+
+
+def test_one_long_prompt_does_not_take_the_room_from_others(server):
+    too_long = 400, error("Too big", code="context_length_exceeded")
+    model = script(server, (200, completion("", "length")), *[too_long] * 5, OK)
+    assert [model.chat(REQUEST).problem for _ in range(3)] == ["truncated", "prompt too long", None]
+    assert [body["max_tokens"] for body in server.bodies[-2:]] == [50, 2098]
+
+
+@pytest.mark.parametrize(
+    ("payload", "field"),
+    [
+        ([error('Unknown name "seed"')], "seed"),
+        (error("Provider returned error", metadata={"raw": "no json_schema"}), "response_format"),
+    ],
+)
+def test_a_wrapped_cause_is_read(server, payload, field):
+    assert script(server, (400, payload), OK).chat(REQUEST).text == "fine"
+    assert server.bodies[0].keys() - server.bodies[1].keys() == {field}
+
+
+@pytest.mark.parametrize(
+    "response",
+    [
+        (400, error("System role not supported")),
+        (400, error("'messages[0].role' does not support 'system' with this model.")),
+        (400, [error("Developer instruction is not enabled for this model")]),
+        (500, error("Conversation roles must alternate user/assistant")),
+    ],
+)
+def test_a_refused_system_turn_goes_into_the_users(server, response):
+    request = Request([{"role": "system", "content": "Be brief."}, *REQUEST.messages], 50, 1, 0)
+    model = script(server, response, OK, OK)
+    assert model.chat(request).text == model.chat(request).text == "fine"
+    merged = [{"role": "user", "content": "Be brief.\n\nHi"}]
+    assert [body["messages"] for body in server.bodies] == [request.messages, merged, merged]
+
+
+def test_credit_that_runs_out_stops_the_run_at_once(server):
+    model = script(server, OK, (400, error("Your credit balance is too low.")))
+    model.check()
+    with pytest.raises(InputError, match="out of credit"):
+        model.chat(REQUEST)
+
+
+@pytest.mark.parametrize(
+    "response",
+    [
+        (429, {}),
+        (429, {}, {"Retry-After": 86400}),
+        (502, b"Bad gateway"),
+        (529, error("Overloaded")),
+        (200, error("Overloaded")),
+        (200, error("Upstream failed", code=503)),
+    ],
+)
+def test_a_busy_server_is_an_outage(server, response):
+    server.respond = lambda body: response
+    with pytest.raises(OutageError, match="run again later"):
+        Endpoint(server.url, "m").check()
 
 
 @pytest.mark.parametrize(
@@ -126,7 +229,6 @@ def test_a_slow_answer_times_out_and_is_retried(server):
         ((404, error("model 'm' not found")), "FHGRAPH_LLM_MODEL"),
         ((429, error("Quota", type="insufficient_quota", code="other")), "out of credit"),
         ((200, error("No credit", code=402)), "out of credit"),
-        ((429, {}, {"Retry-After": 86400}), "run again later"),
         ((307, b"", {"Location": "/elsewhere"}), "FHGRAPH_LLM_BASE_URL"),
     ],
 )
@@ -140,7 +242,7 @@ def test_final_failures_stop_at_once_in_one_line_without_the_key(server, respons
 def test_a_wrong_address_or_path_gives_up_soon(server, pauses):
     with socket.socket() as ours:
         ours.bind(("127.0.0.1", 0))  # bound but not listening: connections are refused
-        with pytest.raises(InputError, match="server is running"):
+        with pytest.raises(OutageError, match="server is running"):
             Endpoint(f"http://127.0.0.1:{ours.getsockname()[1]}", "m").check()
     assert sum(pauses) < 4
     server.respond = lambda body: (200, {"error": "Unexpected endpoint"})
@@ -152,7 +254,7 @@ def test_a_wrong_address_or_path_gives_up_soon(server, pauses):
 def test_one_lost_request_is_survived_but_a_dead_server_is_not(server):
     model = script(server, OK, *[(500, {})] * 30)
     assert [model.chat(REQUEST).problem for _ in range(3)] == [None, *["server error"] * 2]
-    with pytest.raises(InputError, match="run again later"):
+    with pytest.raises(OutageError, match="run again later"):
         model.chat(REQUEST)
 
 
@@ -163,7 +265,7 @@ def test_one_prompt_that_the_server_dislikes_does_not_stop_the_run(server):
 
 def test_a_model_list_that_never_comes_is_a_clear_error(server, pauses):
     server.listing = 503, error("Loading model")
-    with pytest.raises(InputError, match="answered 503"):
+    with pytest.raises(OutageError, match="answered 503"):
         Endpoint(server.url)
 
 

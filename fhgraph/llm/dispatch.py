@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 
 from fhgraph.files import digest
 from fhgraph.llm.chat import Answer, BatchModel, ChatModel, Request, estimate_tokens
+from fhgraph.llm.replies import without_reasoning
 from fhgraph.store import Store
 
 T = TypeVar("T")
@@ -87,18 +88,35 @@ class Dispatcher:
     def _advance(self, round_: _Round, waiting: deque[_Slot]) -> Iterator[Any]:
         """Run a job on until it needs the model, or ends."""
         while len(round_.answers) == len(round_.requests):
-            answers: Any = [answer for _, answer in sorted(round_.answers.items())] or None
+            # Here too, since a cache or a user's own model may give reasoning with the text.
+            answers: Any = [
+                replace(answer, text=without_reasoning(answer.text))
+                for _, answer in sorted(round_.answers.items())
+            ] or None
             try:
                 round_ = _Round(round_.job, round_.job.send(answers))  # None starts a job
             except StopIteration as end:
                 yield end.value
                 return
-            for position, stored in enumerate(self._store.get([*map(self._key, round_.requests)])):
-                if stored:
-                    round_.answers[position] = Answer(**json.loads(stored))
+            for position, answer in enumerate(self._cached(round_.requests)):
+                if answer:
+                    round_.answers[position] = answer
                     self.usage.cached += 1
                 else:
                     waiting.append((round_, position))
+
+    def _cached(self, requests: list[Request]) -> Iterator[Answer | None]:
+        keys = [*map(self._key, requests)]
+        for key, stored in zip(keys, list(self._store.get(keys)), strict=True):
+            answer = Answer(**json.loads(stored)) if stored else None
+            if answer and not self._is_final(answer):  # earlier releases cached every failure
+                self._store.delete(key)
+                answer = None
+            yield answer
+
+    def _is_final(self, answer: Answer) -> bool:
+        """Time or a server's settings may cure any failure, but not a local model's ramble."""
+        return not answer.problem or (answer.problem == "truncated" and bool(self._batch))
 
     def _ask(self, slots: list[_Slot]) -> list[tuple[_Slot, Answer | Exception]]:
         requests = [round_.requests[position] for round_, position in slots]
@@ -110,6 +128,7 @@ class Dispatcher:
             self._store.put(
                 (self._key(request), json.dumps(asdict(answer)).encode())
                 for request, answer in zip(requests, answers, strict=True)
+                if self._is_final(answer)
             )
         except Exception as error:
             return [(slot, error) for slot in slots]

@@ -3,18 +3,19 @@
 import os
 import random
 import time
+from dataclasses import replace
 from typing import Any
 from urllib.parse import urlsplit
 
 import requests
 from requests.adapters import HTTPAdapter
 
-from fhgraph.errors import InputError
-from fhgraph.llm.chat import MAX_WORKERS, Answer, Request
+from fhgraph.errors import InputError, OutageError
+from fhgraph.llm.chat import MAX_WORKERS, Answer, Request, estimate_tokens
 from fhgraph.llm.replies import Failure, read_answer, read_response
 
 _LONGEST_WAIT = 900  # seconds of Retry-After that are waited out
-_REASONING_ROOM = (0, 2048, 8192)  # tokens added to the limit once reasoning has used it up
+_REASONING_ROOM = (2048, 8192)  # tokens added to the limit once reasoning has used it up
 _OPTIONAL = ("temperature", "seed", "response_format", "max_tokens")
 
 
@@ -57,7 +58,7 @@ class Endpoint:
         self._session.mount(f"{url.scheme}://", HTTPAdapter(pool_maxsize=MAX_WORKERS))
         self._session.auth = self._sign  # also keeps requests from sending ~/.netrc's password
         self._refused: set[str] = set()
-        self._reasoning = 0
+        self._room = 0  # for reasoning
         self._has_answered = False
         self._lost_in_a_row = 0
         self.name = name or self._only_model()
@@ -68,22 +69,27 @@ class Endpoint:
             self.chat(Request([{"role": "user", "content": "Say OK."}], 16, 0, 0))
 
     def chat(self, request: Request) -> Answer:
-        for attempt in range(self.tries):
-            reasoning, body = self._reasoning, self._body(request)
+        attempt, room, has_stepped_back = 0, self._room, False
+        while attempt < self.tries:
+            body = self._body(request, room)
             result = self._send("chat/completions", body)
             outcome = result if isinstance(result, Failure) else read_answer(result)
+            if isinstance(outcome, Failure):
+                outcome = outcome.as_answer() or outcome
             if isinstance(outcome, Answer):
-                self._has_answered, self._lost_in_a_row = True, 0
-                if outcome.problem == "truncated" and not outcome.text:
-                    self._reasoning = max(self._reasoning, min(reasoning + 1, 2))
-                return outcome
-            if answer := outcome.as_answer():
-                return answer
+                if outcome.problem == "prompt too long" and room:
+                    # Some servers want the prompt and the whole limit to fit their context.
+                    room, has_stepped_back = room // 2 if room > 256 else 0, True
+                    continue
+                if has_stepped_back and not outcome.problem:
+                    self._room = room
+                return self._note(outcome, request, room)
             if self._stop_sending(outcome, body):
                 continue
-            if self._has_answered and outcome.status in (400, 422):
+            if self._has_answered and outcome.status in (400, 422) and not outcome.is_out_of_credit:
                 break
             self._wait_or_raise(outcome, attempt)
+            attempt += 1
         # One prompt may break a server that is otherwise well. Several in a row mean it is down.
         assert isinstance(outcome, Failure)
         self._lost_in_a_row += 1
@@ -91,12 +97,26 @@ class Endpoint:
             raise self._error(outcome)
         return Answer("", "server error", 0)
 
-    def _body(self, request: Request) -> dict[str, Any]:
+    def _note(self, answer: Answer, request: Request, room: int) -> Answer:
+        """Learn from an answer that the server is there, and whether reasoning needs more room."""
+        if answer.tokens != 0:  # else it turned the prompt away unread
+            self._has_answered, self._lost_in_a_row = True, 0
+        if answer.problem == "truncated" and estimate_tokens(answer.text) < request.max_tokens / 2:
+            more = next((size for size in _REASONING_ROOM if size > room), room)
+            self._room = max(self._room, more)
+            return replace(answer, tokens=answer.tokens or request.cost + room)
+        return answer
+
+    def _body(self, request: Request, room: int) -> dict[str, Any]:
+        messages = request.messages
+        if "system" in self._refused and _has_system_turn(messages):
+            system, first, *rest = messages
+            messages = [first | {"content": f"{system['content']}\n\n{first['content']}"}, *rest]
         limit = "max_completion_tokens" if "max_tokens" in self._refused else "max_tokens"
         body = {
             "model": self.name,
-            "messages": request.messages,
-            limit: request.max_tokens + _REASONING_ROOM[self._reasoning],
+            "messages": messages,
+            limit: request.max_tokens + room,
             "temperature": request.temperature,
             "seed": request.seed,
         }
@@ -107,10 +127,13 @@ class Endpoint:
 
     def _stop_sending(self, failure: Failure, body: dict[str, Any]) -> bool:
         """If the server refused a field that we can do without, leave it out from now on."""
+        if failure.refuses_system_role and _has_system_turn(body["messages"]):
+            self._refused.add("system")
+            return True
         named = {field for field in _OPTIONAL if field in body and failure.names(field)}
         if "response_format" in body and failure.names("schema"):
             named.add("response_format")
-        if failure.status not in (400, 422) or not named:
+        if failure.status not in (400, 422) or failure.is_out_of_credit or not named:
             return False
         self._refused |= named
         return True
@@ -150,7 +173,7 @@ class Endpoint:
         limit = self.tries
         if failure.message == "ConnectTimeout":
             limit = 1
-        elif not failure.status or (failure.status == 502 and not failure.retry_after):
+        elif not failure.status or (failure.status in (200, 502) and not failure.retry_after):
             limit = min(limit, 5)
         is_hopeless = not self._has_answered and attempt + 1 >= limit
         if is_hopeless or not failure.may_pass or (failure.retry_after or 0) > _LONGEST_WAIT:
@@ -159,23 +182,28 @@ class Endpoint:
             pause = min(30, self.backoff * 2**attempt) * random.SystemRandom().uniform(0.5, 1)
             time.sleep(max(pause, failure.retry_after or 0))
 
-    def _error(self, failure: Failure) -> InputError:
+    def _error(self, failure: Failure) -> InputError | OutageError:
+        is_outage = failure.may_pass and (self._has_answered or not failure.suggests_wrong_path)
         if failure.is_out_of_credit:
             remedy = "the account is out of credit; add some and run again to resume"
         elif failure.status in (401, 403):
             remedy = "check FHGRAPH_LLM_API_KEY"
-        elif failure.may_pass and (self._has_answered or failure.status == 429):
-            remedy = "run again later to resume"
-        elif failure.status:
+        elif not is_outage:
             remedy = "check FHGRAPH_LLM_MODEL, and FHGRAPH_LLM_BASE_URL, which often ends in /v1"
+        elif failure.status or self._has_answered:
+            remedy = "run again later to resume"
         else:
             remedy = "check FHGRAPH_LLM_BASE_URL, and that the server is running"
         said = failure.message.replace(self._key, "[key]") if self._key else failure.message
         said = " ".join("".join(c if c.isprintable() else " " for c in said).split())[:200]
         how = f"answered {failure.status}" if failure.status else "did not answer"
-        return InputError(f"{self.place} {how} ({said}); {remedy}")
+        return (OutageError if is_outage else InputError)(f"{self.place} {how} ({said}); {remedy}")
 
     def _sign(self, request: requests.PreparedRequest) -> requests.PreparedRequest:
         if self._key:
             request.headers["Authorization"] = f"Bearer {self._key}"
         return request
+
+
+def _has_system_turn(messages: list[dict[str, str]]) -> bool:
+    return len(messages) > 1 and messages[0]["role"] == "system"
