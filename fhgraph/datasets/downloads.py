@@ -2,10 +2,11 @@
 
 import hashlib
 import logging
+import time
 from pathlib import Path
 from typing import NamedTuple
 
-from fhgraph.errors import InputError
+from fhgraph.errors import OutageError
 from fhgraph.files import cache_folder, file_digest, replacing
 from fhgraph.progress import progress
 
@@ -24,12 +25,17 @@ DOWNLOADS = {
     "rumoureval2019": Download(f"{_FIGSHARE}/16188500", "85b37dc70106c2b9f584e63164fcbb92"),
 }
 _ARCHIVE_MAGIC = (b"\x1f\x8b", b"BZh", b"\xfd7zXZ", b"PK")
+_PAUSES = (1, 2, 4)  # seconds between tries
+
+
+class _Failure(Exception):
+    def __init__(self, cause: str, may_pass: bool = True) -> None:
+        super().__init__(cause)
+        self.may_pass = may_pass
 
 
 def download(name: str) -> Path:
     """The archive's place in the cache. Only a whole, checked download ever gets there."""
-    import requests
-
     path = cache_folder() / "downloads" / f"{name}.archive"
     url, md5 = DOWNLOADS[name]
     noted = path.with_suffix(".md5")  # of the copy as it arrived
@@ -38,11 +44,35 @@ def download(name: str) -> Path:
         if expected in (None, file_digest(path, "md5")):
             return path
         log.warning("The cached copy of %s is damaged", name)
-    remedy = f"download {url} yourself and give its path"
     log.info("Downloading %s from %s", name, url)
+    for pause in (*_PAUSES, None):
+        try:
+            checksum = _fetch(url, md5, path)
+            break
+        except _Failure as failure:
+            if pause is None or not failure.may_pass:
+                raise OutageError(
+                    f"cannot download {name} ({failure}); "
+                    f"try later, or download {url} yourself and give its path"
+                ) from failure
+            time.sleep(pause)
+    with replacing(noted) as file:
+        file.write(checksum.encode())
+    return path
+
+
+def _fetch(url: str, md5: str | None, path: Path) -> str:
+    """One try, which gives the checksum of what it wrote."""
+    import requests
+
     try:
         with requests.get(url, stream=True, timeout=(10, 60)) as response, replacing(path) as file:
-            response.raise_for_status()
+            status = response.status_code
+            answered = f"the host answered {status}"
+            if status == 202:
+                raise _Failure(f"{answered}: it is preparing the file, or admits only browsers")
+            if not response.ok:
+                raise _Failure(answered, may_pass=status in (408, 429) or status >= 500)
             size = int(response.headers.get("Content-Length", 0)) or None
             checksum, start = hashlib.md5(usedforsecurity=False), b""
             with progress("Downloading", total=size, unit="B", unit_scale=True) as bar:
@@ -50,13 +80,11 @@ def download(name: str) -> Path:
                     start = (start + block[:8])[:8]
                     checksum.update(block)
                     bar.update(file.write(block))
-            if md5 and checksum.hexdigest() != md5:
-                raise InputError(f"the download of {name} has the wrong checksum; {remedy}")
             if not start.startswith(_ARCHIVE_MAGIC):  # a log-in page must not be cached for ever
-                raise InputError(f"the download of {name} is not an archive; {remedy}")
+                what = "something that is not an archive" if start else "an empty body"
+                raise _Failure(f"{answered} with {what}")
+            if md5 and checksum.hexdigest() != md5:
+                raise _Failure("the archive has the wrong checksum", may_pass=False)
     except requests.RequestException as error:
-        cause = error.response.status_code if error.response is not None else type(error).__name__
-        raise InputError(f"cannot download {name} ({cause}); {remedy}") from error
-    with replacing(noted) as file:
-        file.write(checksum.hexdigest().encode())
-    return path
+        raise _Failure(type(error).__name__) from error
+    return checksum.hexdigest()
