@@ -1,13 +1,15 @@
-"""Where the cache lives, and writing files so that a failure never damages the old one."""
+"""Where the cache lives, and writing files so that no failure or other writer damages them."""
 
 import hashlib
 import json
 import os
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
+
+from fhgraph.errors import InputError
 
 StrPath = str | os.PathLike[str]
 MODEL_SUFFIXES = (".json", ".safetensors", ".txt", ".model", ".bin")  # what a model is read from
@@ -25,7 +27,7 @@ def cache_folder() -> Path:
 def replacing(path: StrPath) -> Iterator[BinaryIO]:
     """Write beside `path`, and take its place only if the block succeeds."""
     path = Path(path)
-    if path.exists() and not path.is_file():  # a pipe or /dev/null must not be renamed over
+    if _is_stream(path):  # a pipe or /dev/null must not be renamed over
         with path.open("wb") as stream:
             yield stream
         return
@@ -38,6 +40,37 @@ def replacing(path: StrPath) -> Iterator[BinaryIO]:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def locked(path: StrPath, *, wait: bool) -> Iterator[None]:
+    """Be the only writer of `path`; blocks may nest. The system frees a killed process's lock."""
+    from filelock import FileLock, Timeout  # slow to import
+
+    if _is_stream(Path(path)):
+        yield
+        return
+    target = Path(path).resolve()
+    target.parent.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(target.with_name(f".{target.name}.lock"), is_singleton=True)
+    try:
+        lock.acquire(timeout=-1 if wait else 0)
+    except Timeout:
+        raise InputError(
+            f"another run is writing {path}; wait for it to end, or write somewhere else"
+        ) from None
+    try:
+        yield
+    finally:
+        if lock.lock_counter == 1:
+            # Safe only while it is held: filelock starts again if it has locked a deleted file.
+            with suppress(OSError):  # Windows deletes it on release instead
+                Path(lock.lock_file).unlink()
+        lock.release()
+
+
+def _is_stream(path: Path) -> bool:
+    return path.exists() and not path.is_file()
 
 
 def json_line(value: Any) -> bytes:

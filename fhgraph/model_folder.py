@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,7 @@ import safetensors.torch
 from torch import Tensor
 
 from fhgraph.errors import InputError, first_line
-from fhgraph.files import StrPath, replacing
+from fhgraph.files import StrPath, locked, replacing
 
 FORMAT_VERSION = 4
 
@@ -30,15 +31,16 @@ def write(folder: StrPath, description: dict[str, Any], tensors: dict[str, Tenso
     # Copies, since safetensors refuses tensors that share memory, as tied weights do.
     weights = safetensors.torch.save({n: t.cpu().contiguous().clone() for n, t in tensors.items()})
     name = _weights_name(weights)
-    with replacing(folder / name) as file:
-        file.write(weights)
-    # New weights never overwrite old ones, so this one rename swaps the whole model.
-    with replacing(folder / "model.json") as file:
-        header = {"fhgraph_format": FORMAT_VERSION, "weights": name}
-        file.write(json.dumps(header | description, indent=1).encode())
-    for old in folder.glob(f"weights-{'[0-9a-f]' * 16}.safetensors"):
-        if old.name != name:
-            old.unlink()
+    with locked(folder / "model.json", wait=True):
+        with replacing(folder / name) as file:
+            file.write(weights)
+        # New weights never overwrite old ones, so this one rename swaps the whole model.
+        with replacing(folder / "model.json") as file:
+            header = {"fhgraph_format": FORMAT_VERSION, "weights": name}
+            file.write(json.dumps(header | description, indent=1).encode())
+        for old in folder.glob(f"weights-{'[0-9a-f]' * 16}.safetensors"):
+            if old.name != name:
+                old.unlink()
 
 
 def read(folder: StrPath) -> tuple[dict[str, Any], dict[str, Tensor]]:
@@ -46,16 +48,29 @@ def read(folder: StrPath) -> tuple[dict[str, Any], dict[str, Tensor]]:
     if not (folder / "model.json").is_file():
         raise InputError(f"{folder} holds no model; give the folder that fhgraph-train wrote")
     try:
-        description = json.loads((folder / "model.json").read_bytes())
-        is_newer = description["fhgraph_format"] > FORMAT_VERSION
-        if not is_newer:
-            weights = (folder / Path(description["weights"]).name).read_bytes()
+        description, weights = _read_files(folder)
+        if weights is not None:
             if _weights_name(weights) != description["weights"]:
                 raise ValueError("the weights do not match their checksum")
             return description, safetensors.torch.load(weights)
     except (ValueError, KeyError, TypeError, FileNotFoundError) as error:
         raise damaged(folder, error) from error
     raise InputError(f"{folder} was saved by a newer fhgraph; upgrade to open it")
+
+
+def _read_files(folder: Path) -> tuple[dict[str, Any], bytes | None]:
+    """No weights if the format is newer. It takes no lock, since the folder may be read-only."""
+    path = folder / "model.json"
+    while True:
+        with path.open("rb") as file:  # while it is open, no later file can take its identity
+            description = json.load(file)
+            if description["fhgraph_format"] > FORMAT_VERSION:
+                return description, None
+            try:
+                return description, (folder / Path(description["weights"]).name).read_bytes()
+            except FileNotFoundError:
+                if os.path.samestat(os.fstat(file.fileno()), path.stat()):
+                    raise  # else a save has just replaced the model
 
 
 def damaged(folder: StrPath, error: Exception) -> InputError:

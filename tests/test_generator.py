@@ -1,18 +1,20 @@
 import json
 import random
 import threading
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 import pytest
 from fakes import Scripted, completion, good_answer, good_completion, thread
 
 import fhgraph
 from fhgraph import InputError, ThreadGenerator
+from fhgraph.files import digest
 from fhgraph.gen.quality import quality_report
 from fhgraph.gen.quotas import quotas
 from fhgraph.gen.screen import Screen, tidy
 from fhgraph.gen.settings import STRATEGIES
 from fhgraph.llm import Answer, Endpoint
+from fhgraph.store import Store
 from fhgraph.text import normalise
 
 
@@ -201,6 +203,96 @@ def test_another_runs_file_is_left_alone(make, tmp_path):
         with pytest.raises(InputError, match="choose another --out"):
             make(Scripted(), strategy="chain").sample(2, out=out)
         assert out.read_bytes() == content
+
+
+def stories():
+    return [thread(str(i), "ab"[i < 3], (-1, 0, 0), f"story number {i}") for i in range(9)]
+
+
+def one_post(llm):
+    return ThreadGenerator(llm, device="cpu").fit(stories()).sample(1, shape={"posts": 1})
+
+
+def cache_as_released(request, answer):
+    key = digest([None, "scripted", asdict(request)])
+    Store("answers").put([(key, json.dumps(asdict(answer)).encode())])
+
+
+@pytest.mark.parametrize("reasoning", ["", "<thought>Be casual.</thought>"])
+def test_answers_that_an_earlier_release_cached_are_found(reasoning):
+    key = "8b437f23502d6cfd9fa425b6954646cd"  # a new key, seed or prompt makes users pay again
+    answer = Answer(f"{reasoning}A post that was paid for")
+    Store("answers").put([(key, json.dumps(asdict(answer)).encode())])
+    assert texts(one_post(llm := Scripted())) == {"A post that was paid for"}
+    assert not llm.requests
+
+
+@pytest.mark.parametrize(
+    "problem", ["prompt too long", "server error", "truncated", "empty", "refusal"]
+)
+def test_failures_are_neither_cached_nor_replayed(problem):
+    failure = Answer("", problem, 0)
+    broken = Scripted(lambda request: failure)
+    assert not one_post(broken)
+    assert not any(Store("answers").get([digest([None, "scripted", asdict(broken.requests[0])])]))
+    for request in broken.requests:
+        cache_as_released(request, failure)
+    cured = Scripted()
+    made = one_post(cured)
+    assert len(made) == 1 and one_post(cured) == made
+    assert cured.requests == broken.requests[:1]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda t: replace(t, posts=[*t.posts[:2], replace(t.posts[2], text="redacted")]),
+        lambda t: replace(t, posts=[*t.posts[:2], replace(t.posts[2], parent="1")]),
+        lambda t: replace(t, posts=t.posts[::-1]),
+        lambda t: replace(t, event="flood"),
+    ],
+    ids=["text", "tree", "order", "event"],
+)
+def test_a_file_made_from_changed_threads_is_not_resumed(change, tmp_path):
+    out, (first, *others) = tmp_path / "out.jsonl", stories()
+    generator = ThreadGenerator(writer="recombine")
+    made = generator.fit([first, *others]).sample(2, out=out)
+    with pytest.raises(InputError, match="other data"):
+        generator.fit([change(first), *others]).sample(3, out=out)
+    assert generator.fit([*others, first]).sample(2, out=out) == made
+
+
+def test_a_file_made_by_other_weights_is_not_resumed(make, tmp_path):
+    llm = Scripted()
+    llm.revision = "old"
+    make(llm).sample(1, out=tmp_path / "out.jsonl")
+    llm.revision = "new"
+    with pytest.raises(InputError, match="choose another --out"):
+        make(llm).sample(2, out=tmp_path / "out.jsonl")
+
+
+def test_redacted_text_does_not_come_back_from_the_cache():
+    def echo(request):
+        knows = "Zed" in str(request.messages)
+        return f"{good_answer(request.seed)} Zed" if knows else None
+
+    def sample(name):
+        train = [
+            replace(t, posts=[t.source, replace(t.posts[1], text=f"ask {name} about it")])
+            for t in stories()
+        ]
+        generator = ThreadGenerator(Scripted(echo), strategy="rewrite", posts_per_request=1)
+        return " ".join(texts(generator.fit(train).sample(3))), generator.outcome.usage
+
+    assert "Zed" in sample("Zed")[0]
+    text, usage = sample("someone")
+    assert "Zed" not in text and (usage.cached, usage.requests) == (3, 3)
+
+
+def test_an_outage_exits_with_1(run, server):
+    server.respond = lambda body: (429, {}, {"Retry-After": 86400})
+    assert not run("generate", "sample", "--out", "o", "--llm-base-url", server.url, status=1)
+    assert len(server.bodies) == 1
 
 
 def test_workers_run_together_and_no_more_than_asked(make):

@@ -2,6 +2,7 @@
 
 import argparse
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import asdict, fields
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -9,6 +10,7 @@ from typing import TYPE_CHECKING
 import fhgraph
 from fhgraph.cli import common, printing
 from fhgraph.cli.outputs import check_outputs
+from fhgraph.files import locked
 from fhgraph.gen.settings import MEASURES, STRATEGIES, WRITERS, Settings
 from fhgraph.llm import Endpoint, choose_model
 
@@ -50,6 +52,12 @@ def run(args: argparse.Namespace) -> int:
     if not (args.out or args.dry_run):
         raise fhgraph.InputError("give --out FILE, or --dry-run")
     check_outputs(args, args.out)
+    # From the start, so that a second run neither pays for the check nor reads the data.
+    with nullcontext() if args.dry_run else locked(args.out, wait=False):
+        return _generate(args)
+
+
+def _generate(args: argparse.Namespace) -> int:
     settings = common.given(args, *(field.name for field in fields(Settings)))
     llm = None
     if Settings(**settings).writer == "llm":
@@ -112,6 +120,8 @@ def _outcome_lines(outcome: "Outcome", out: str) -> list[str]:
         ]
     if usage.is_over_budget:
         lines.append("Stopped at the token budget; run again to go on")
+    elif outcome.made < outcome.wanted and outcome.rejected["prompt too long"]:
+        lines.append("Prompts were too long; raise the server's context, or lower --context")
     elif outcome.made < outcome.wanted:
         lines.append("Too many answers were rejected; raise --attempts, or use a stronger model")
     return lines

@@ -3,12 +3,13 @@
 import logging
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import NamedTuple, Self
 
 from fhgraph.errors import InputError
-from fhgraph.files import StrPath, digest
+from fhgraph.files import StrPath, digest, locked
 from fhgraph.gen import shapes
 from fhgraph.gen.output import Output
 from fhgraph.gen.plans import Plan, Planner
@@ -24,7 +25,7 @@ from fhgraph.llm.chat import BatchModel
 from fhgraph.llm.dispatch import Dispatcher, Usage
 from fhgraph.progress import progress
 from fhgraph.text import words
-from fhgraph.thread import Post, Provenance, Thread
+from fhgraph.thread import Post, Provenance, Thread, fingerprint
 
 log = logging.getLogger(__name__)
 
@@ -89,7 +90,7 @@ class ThreadGenerator:
         wanted, posts, requests = self._quotas(count, ratio, shape), 0, []
         writer = self._writer(Screen([], []))
         for label, quota in wanted.items():
-            for plan in islice(self._planner.plans("", label, shape or {}, rehearsal=True), quota):
+            for plan in islice(self._planner.plans(label, shape or {}, rehearsal=True), quota):
                 posts += len(plan.tree)
                 requests += writer.rehearse(plan) if self.llm else []
         prompt_tokens = sum(request.prompt_tokens for request in requests)
@@ -110,7 +111,14 @@ class ThreadGenerator:
         kept. If the model's answers or the token budget leave it short, `outcome` says why.
         """
         wanted, shape = self._quotas(count, ratio, shape), shape or {}
+        with nullcontext() if out is None else locked(out, wait=False):
+            return self._sample(wanted, shape, out)
+
+    def _sample(
+        self, wanted: dict[str, int], shape: shapes.Shape, out: StrPath | None
+    ) -> list[Thread]:
         prefix = f"synthetic-{self._run_digest(shape)[:10]}-"
+        seeds = f"synthetic-{self._seed_digest(shape)[:10]}-"
         output = Output(out, prefix) if out is not None else None
         threads = list(output.threads) if output else []
         have = Counter(thread.label for thread in threads)
@@ -123,7 +131,8 @@ class ThreadGenerator:
         spares: dict[str, Iterator[Plan]] = {}
         for label, lack in lacking.items():
             # Spare plans replace dropped threads, but a hopeless model must not run up a bill.
-            allowed = islice(self._planner.plans(prefix, label, shape), wanted[label] * 5 // 4 + 3)
+            plans = self._planner.plans(label, shape, prefix, seeds)
+            allowed = islice(plans, wanted[label] * 5 // 4 + 3)
             spares[label] = (plan for plan in allowed if plan.id not in done)
             first += islice(spares[label], lack)
         fitted_on = frozenset(thread.id for thread in self._planner.train)
@@ -185,6 +194,15 @@ class ThreadGenerator:
 
     def _run_digest(self, shape: shapes.Shape) -> str:
         """Stands for what the threads are made from and by, but not for how many or how fast."""
+        train, revision = self._planner.train, getattr(self.llm, "revision", None)
+        events = [thread.event for thread in train]
+        return digest([self._seed_digest(shape), fingerprint(train), events, revision])
+
+    def _seed_digest(self, shape: shapes.Shape) -> str:
+        """Every request's seed comes from this, so a change here loses all cached answers.
+
+        It leaves the replies' text out: after an edit, only the prompts that changed are paid for.
+        """
         data = [(t.id, t.label, t.source.text, len(t.posts)) for t in self._planner.train]
         s, prompts = self.settings, self.prompts
         text = self.llm and [

@@ -21,8 +21,8 @@ class Output:
         start = f'{{"id": "{prefix}'.encode()
         if any(line[: len(start)] != start[: len(line)] for line in [*lines, last] if line.strip()):
             raise InputError(
-                f"{path} holds something else, or threads made from other data or settings; "
-                "choose another --out, or delete it"
+                f"{path} holds something else, or threads made from other data or settings "
+                "or by an earlier fhgraph; choose another --out, or delete it"
             )
         if last and _is_whole(last):
             lines.append(last)

@@ -23,6 +23,7 @@ class Plan(NamedTuple):
     """One thread to write."""
 
     id: str
+    seed: str  # of its random choices and its requests
     tree: Tree
     real: Thread  # the training thread whose story it tells
     classmates: Sequence[Thread]
@@ -49,10 +50,16 @@ class Planner:
         return TreeModel.fine_tuned(trees, self.seed, self.device)
 
     def plans(
-        self, prefix: str, label: str, shape: shapes.Shape, rehearsal: bool = False
+        self,
+        label: str,
+        shape: shapes.Shape,
+        prefix: str = "",
+        seeds: str = "",
+        rehearsal: bool = False,
     ) -> Iterator[Plan]:
         """An endless series that takes each thread of the class in turn.
 
+        Ids start with `prefix`, and seeds with `seeds`.
         A rehearsal skips the tree model, and uses stand-ins of the right sizes.
         """
         members = self._members[label]
@@ -68,7 +75,8 @@ class Planner:
                 sizes = [shapes.nearest_size(len(tree), shape, self.max_posts) for tree in trees]
                 trees = [[-1] + [0] * (size - 1) for size in sizes]
             for number, (real, tree) in enumerate(zip(reals, trees, strict=True), start):
-                yield Plan(f"{prefix}{label}-{number:05}", tree, real, members)
+                name = f"{label}-{number:05}"
+                yield Plan(prefix + name, seeds + name, tree, real, members)
 
     def _tree(self, thread: Thread) -> list[int]:
         return thread.parents()[: self.max_posts]

@@ -12,7 +12,7 @@ from fhgraph.thread import Thread
 
 def start_draft(plan: Plan, strategy: Strategy) -> tuple[Draft, list[str]]:
     """A draft with what the strategy takes from real threads, and those threads' ids."""
-    rng, real = random.Random(plan.id), plan.real
+    rng, real = random.Random(plan.seed), plan.real
     draft, used = Draft(plan.tree, str(real.label)), [real.id]
     draft.originals[0] = (strategy.source, normalise(real.source.text))
     matches = _counterparts(plan.tree, real, rng)

@@ -29,7 +29,7 @@ class Written(NamedTuple):
 
 def recombine(plan: Plan) -> Written:
     """The real source, with its own replies and then its classmates' dealt out at random."""
-    rng = random.Random(plan.id)
+    rng = random.Random(plan.seed)
     posts = [(plan.real.id, normalise(plan.real.source.text))]
     donor, tried = plan.real, 0
     while len(posts) < len(plan.tree):
@@ -55,7 +55,7 @@ class LLMWriter:
         advance(len(draft.texts))
         real_posts, size, failures = bool(draft.texts), self.at_once, Counter[int]()
         while chunks := self._chunks(draft, size, failures):
-            answers = yield [self._request(plan.id, draft, chunk, failures) for chunk in chunks]
+            answers = yield [self._request(plan.seed, draft, chunk, failures) for chunk in chunks]
             before = len(draft.texts)
             for chunk, answer in zip(chunks, answers, strict=True):
                 failures.update(self._accept(draft, chunk, answer))
@@ -72,7 +72,7 @@ class LLMWriter:
         """The requests that `write` would make if every answer were good and of usual length."""
         (draft, _), requests = start_draft(plan, self.strategy), []
         while chunks := self._chunks(draft, self.at_once, Counter()):
-            requests += [self._request(plan.id, draft, chunk, Counter()) for chunk in chunks]
+            requests += [self._request(plan.seed, draft, chunk, Counter()) for chunk in chunks]
             draft.texts |= {node: "word " * 20 for chunk in chunks for node in chunk}
         return requests
 
@@ -97,9 +97,9 @@ class LLMWriter:
         return chunks
 
     def _request(
-        self, thread: str, draft: Draft, chunk: list[int], failures: Counter[int]
+        self, seeds: str, draft: Draft, chunk: list[int], failures: Counter[int]
     ) -> Request:
-        attempt = digest([thread, [(node, failures[node]) for node in chunk]])
+        attempt = digest([seeds, [(node, failures[node]) for node in chunk]])
         messages, seed = self.prompts.messages(draft, chunk), int(attempt[:8], 16) // 2
         return Request(
             messages, TOKENS_A_POST * len(chunk), self.settings.temperature, seed, schema(chunk)
