@@ -1,5 +1,7 @@
-"""Progress bars on standard error."""
+"""Progress on standard error: a bar, or an occasional plain line where that is a log."""
 
+import math
+import sys
 from collections.abc import Iterable
 from typing import Any
 
@@ -7,8 +9,32 @@ from tqdm import tqdm
 
 from fhgraph.cluster import is_first
 
+_SECONDS_A_LINE = 30
+
 
 def progress(what: str, items: Iterable[Any] | None = None, **options: Any) -> tqdm:
     """A bar that appears only once the work has proved long. Under torchrun, only the first's."""
-    options |= {} if is_first() else {"disable": True}
-    return tqdm(items, desc=what, delay=2, mininterval=1, dynamic_ncols=True, **options)
+    options |= {} if is_first() and sys.stderr else {"disable": True}
+    if options.get("disable") or _can_redraw():
+        return tqdm(items, desc=what, delay=2, mininterval=1, dynamic_ncols=True, **options)
+    options |= {
+        "file": _Lines(),
+        "ncols": 0,  # the figures without the bar
+        "position": 0,  # no cursor movement under another bar
+        "miniters": 0,
+        "maxinterval": math.inf,
+    }
+    return tqdm(items, desc=what, delay=_SECONDS_A_LINE, mininterval=_SECONDS_A_LINE, **options)
+
+
+def _can_redraw() -> bool:
+    is_notebook = type(sys.stderr).__module__.startswith("ipykernel")
+    return is_notebook or (hasattr(sys.stderr, "isatty") and sys.stderr.isatty())
+
+
+class _Lines:
+    """Turns each of tqdm's redraws into a line of its own."""
+
+    def write(self, text: str) -> None:
+        if line := text.strip():
+            print(line, file=sys.stderr, flush=True)
