@@ -30,6 +30,7 @@ setup(
         "scikit-learn>=1.4",
         "requests>=2.31",
         "tqdm>=4.66",
+        "filelock>=4",
     ],
     extras_require={
         "plot": ["matplotlib>=3.8"],

@@ -24,8 +24,10 @@ from fhgraph.llm import ChatModel, Endpoint, choose_model
 from fhgraph.llm.chat import BatchModel
 from fhgraph.llm.dispatch import Dispatcher, Usage
 from fhgraph.progress import progress
+from fhgraph.settings import checked, overridden
+from fhgraph.splits import check_seed, in_order
 from fhgraph.text import words
-from fhgraph.thread import Post, Provenance, Thread, fingerprint
+from fhgraph.thread import Post, Provenance, Thread, as_threads, content_key, fingerprint
 
 log = logging.getLogger(__name__)
 
@@ -62,15 +64,18 @@ class ThreadGenerator:
         device: str = "auto",
         **settings: object,
     ) -> None:
-        self.settings = Settings(**settings)  # type: ignore[arg-type]
-        self.prompts, self.seed, self.device = Prompts(prompts), seed, pick_device(device)
+        self.settings = overridden(Settings(), settings)
+        check_seed(seed)
+        if llm is not None and not hasattr(llm, "chat"):
+            raise InputError(f"llm is {llm!r:.40}; give a model, such as fhgraph.llm.Endpoint(URL)")
+        self.prompts, self.seed, self.device = Prompts(prompts), int(seed), pick_device(device)
         self.llm = (llm or choose_model(device=device)) if self.settings.writer == "llm" else None
         self.outcome = Outcome(0)  # of the latest `sample`
         self._fitted: Planner | None = None
 
     def fit(self, threads: Iterable[Thread]) -> Self:
         """Take the training threads, and only those. Fine-tuning waits until trees are needed."""
-        train = sorted((t for t in threads if not t.synthetic), key=lambda thread: thread.id)
+        train = in_order(t for t in as_threads(threads) if not t.synthetic)
         for thread in train:
             if thread.split not in (None, "train"):
                 raise InputError(
@@ -136,9 +141,10 @@ class ThreadGenerator:
             spares[label] = (plan for plan in allowed if plan.id not in done)
             first += islice(spares[label], lack)
         fitted_on = frozenset(thread.id for thread in self._planner.train)
-        fit = fit_digest(fitted_on)
+        content = frozenset(map(content_key, self._planner.train))
+        fit = fit_digest(fitted_on, content)
         for written in self._write(first, spares, threads):
-            threads.append(self._thread(written, fit, fitted_on))
+            threads.append(self._thread(written, fit, fitted_on, content))
             if output:
                 output.add(threads[-1])
             self.outcome.made += 1
@@ -189,6 +195,8 @@ class ThreadGenerator:
     def _quotas(
         self, count: int | None, ratio: float | None, shape: shapes.Shape | None
     ) -> dict[str, int]:
+        checked("count", count, int | None)
+        checked("ratio", ratio, float | None)
         shapes.possible_sizes(shape or {}, self.settings.max_posts)
         return quotas(self._planner.sizes, count, ratio)
 
@@ -214,7 +222,9 @@ class ThreadGenerator:
         ]
         return digest([data, self.seed, s.max_posts, dict(shape), text])
 
-    def _thread(self, written: Written, fit: str, fitted_on: frozenset[str]) -> Thread:
+    def _thread(
+        self, written: Written, fit: str, fitted_on: frozenset[str], content: frozenset[str]
+    ) -> Thread:
         plan = written.plan
         posts = [
             Post(str(node), str(parent) if node else None, text)
@@ -231,5 +241,6 @@ class ThreadGenerator:
             fit,
             fitted_on,
             written.real_posts,
+            content,
         )
         return Thread(plan.id, posts, plan.real.label, plan.real.event, synthetic=origin)
