@@ -1,7 +1,7 @@
 """Posts to vectors with any Hugging Face encoder. No post is encoded twice."""
 
-import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,9 +14,12 @@ from fhgraph import cluster
 from fhgraph.errors import InputError
 from fhgraph.files import digest
 from fhgraph.hardware import fast_precision, keep_freed_memory, pick_device, store_by_columns
-from fhgraph.hub import find_revision, load_pretrained
-from fhgraph.pooling import encode_tokens
+from fhgraph.hub import ModelFiles, load_pretrained
+from fhgraph.identity import has_revision, is_commit, model_digest
+from fhgraph.pooling import MEAN, Pooling, encode_tokens
 from fhgraph.progress import progress
+from fhgraph.readability import Vocabulary
+from fhgraph.sentence_model import own_pooling, own_prompt
 from fhgraph.store import Store
 from fhgraph.tables import new_table
 from fhgraph.text import normalise
@@ -25,6 +28,7 @@ from fhgraph.text import normalise
 _CORE_TOKENS, _GPU_TOKENS = 640, 16384
 _CHUNK = 16384  # texts tokenized at a time, which bounds memory
 _LAST, _INNER = "", "inner "  # what a key in the cache starts with
+_T5 = ("t5", "mt5", "umt5")  # often saved without their decoder
 
 _Wanted = tuple[str, str]  # the layers, and a prepared text
 
@@ -36,28 +40,70 @@ class Encoded(NamedTuple):
 
 
 class TextEncoder:
-    """The mean of an encoder's last layer over a post's first `max_tokens` tokens."""
+    """An encoder's last layer, pooled over a post's first `max_tokens` tokens.
+
+    The pooling and the prefix are the model's own, unless `pooling="mean"` or `prefix` is given.
+    With another's `pinned` as keywords, it gives the same vectors or is refused. Where there is a
+    `revision` but no `fingerprint`, `origin` names the hub model to check a local copy against.
+    """
 
     def __init__(
         self,
         name: str,
         *,
         revision: str | None = None,
+        fingerprint: str | None = None,
+        origin: str | None = None,
         max_tokens: int = 128,
         prefix: str | None = None,
+        pooling: str | None = None,
         device: str = "auto",
         precision: str | None = None,
     ) -> None:
-        is_folder = Path(name).is_dir()
-        self.name = str(Path(name).resolve()) if is_folder else name
-        self.revision = find_revision(name) if is_folder or not revision else revision
-        if is_folder and revision not in (None, self.revision):
-            raise InputError(f"{name} is not the encoder that was trained with; restore its files")
-        if prefix is None:  # the E5 models were trained to expect this one
-            prefix = "query: " if re.search(r"\be5-", Path(name).name) else ""
-        self.prefix, self.max_tokens = prefix, max_tokens
+        may_be_there = revision and is_commit(revision) and not Path(name).is_dir()
+        self._files = ModelFiles(name, revision)
+        if not (may_be_there and self._files.path("config.json")):
+            self._files = ModelFiles.find(name)
+        self.name = self._files.name
+        is_same = self._has_identity(revision, fingerprint, origin)
+        self._pooling = MEAN if pooling == MEAN.name else own_pooling(self._files)
+        if not is_same or pooling not in (None, self._pooling.name):
+            raise InputError(
+                f"{name} is not the encoder that was trained with; "
+                "name that one, or restore its weights, tokenizer and pooling"
+            )
+        self.revision = self._files.commit or revision or self.fingerprint
+        self._is_pinned_by_revision = bool(revision and not fingerprint)
+        self.prefix = own_prompt(self._files) if prefix is None else prefix
+        self.max_tokens = max_tokens
         self.device = pick_device(device)
         self.precision = precision or fast_precision(self.device)
+        self._vocabulary = Vocabulary(self._files)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """The same for every copy of these weights with this tokenizer and pooling."""
+        return digest([model_digest(self._files), own_pooling(self._files).name])
+
+    @property
+    def pinned(self) -> dict[str, Any]:
+        """What a saved model keeps of its encoder."""
+        pinned = {"revision": self.revision, "prefix": self.prefix, "pooling": self._pooling.name}
+        # What never depended on the model's own pooling must not come to depend on it.
+        return pinned if self._is_pinned_by_revision else pinned | {"fingerprint": self.fingerprint}
+
+    def reads(self, texts: Sequence[str]) -> np.ndarray:
+        """For each text, whether there is something in it that the encoder can read."""
+        posts = [normalise(text) for text in texts]
+        # Kept, since a large vocabulary takes seconds to load and to look through.
+        store = Store(f"readable-{digest(self.revision)}", is_precious=False)
+        keys = [digest(post) for post in posts]
+        known = dict(zip(keys, store.get(keys), strict=True))
+        lacking = {key: post for key, post in zip(keys, posts, strict=True) if known[key] is None}
+        if new := {key: bytes([self._vocabulary.reads(post)]) for key, post in lacking.items()}:
+            store.put(new.items())
+            known.update(new)
+        return np.array([known[key] == b"\1" for key in keys], bool)
 
     def encode(self, texts: Sequence[str]) -> np.ndarray:
         """One float32 row for each text: [texts, width]."""
@@ -89,12 +135,28 @@ class TextEncoder:
             ids[row, : len(tokens)] = tokens
         return torch.from_numpy(ids)
 
+    def _has_identity(
+        self, revision: str | None, fingerprint: str | None, origin: str | None
+    ) -> bool:
+        if revision and revision == self._files.commit:
+            if fingerprint:  # spares reading the weights
+                self.fingerprint = fingerprint
+            return True
+        if fingerprint:
+            return fingerprint == self.fingerprint
+        if not revision or has_revision(self._files, revision, origin):
+            return True
+        return not is_commit(revision) and revision == self.fingerprint
+
     def _prepared(self, text: str) -> str:
         return self.prefix + normalise(text)
 
     def _vectors(self, wanted: list[_Wanted]) -> Iterator[tuple[int, np.ndarray]]:
         """Each one's position and vector: first those in the cache, then the rest as computed."""
-        name = "embeddings-" + digest([self.revision, self.max_tokens, self.precision])
+        settings = [self.revision, self.max_tokens, self.precision]
+        if self._pooling != MEAN:  # a text alone does not say where its prompt ends
+            settings += [self._pooling.name, self.prefix]
+        name = "embeddings-" + digest(settings)
         store = Store(name, is_precious=False)
         keys = [layers + digest(text) for layers, text in wanted]
         cluster.agree("posts, encoder or precision", lambda: [name, keys])
@@ -110,7 +172,8 @@ class TextEncoder:
 
         def forward(batch: dict[str, list[int]]) -> list[np.ndarray]:
             inner = any(wanted[row][0] == _INNER for text in batch for row in missing[text])
-            return encode_tokens(self.model, list(batch.values()), inner=inner)
+            tokens = list(batch.values())
+            return encode_tokens(self.model, tokens, inner=inner, pooling=self._loaded[2])
 
         with progress("Encoding", total=len(missing), unit=" posts") as bar:
             for batch, found in cluster.deal(forward, self._batches(list(missing))):
@@ -137,7 +200,7 @@ class TextEncoder:
                 del chunk[-size:]
 
     def _tokenize(self, texts: list[str]) -> list[list[int]]:
-        tokenizer, _ = self._loaded
+        tokenizer = self._loaded[0]
         limit = min(self.max_tokens, tokenizer.model_max_length)
         only_ids = {"return_attention_mask": False, "return_token_type_ids": False}
         found = tokenizer(texts, truncation=True, max_length=limit, **only_ids).input_ids
@@ -146,18 +209,27 @@ class TextEncoder:
 
     @property
     def model(self) -> Any:
-        _, model = self._loaded
-        return model.get_encoder() if model.config.is_encoder_decoder else model
+        return self._loaded[1]
 
     @cached_property
-    def _loaded(self) -> tuple[Any, Any]:
+    def _loaded(self) -> tuple[Any, Any, Pooling]:
         keep_freed_memory()
-        found = load_pretrained("AutoModel", self.name, self.revision, self.precision, self.device)
+        is_t5 = self._files.json("config.json").get("model_type") in _T5
+        kind = "AutoModelForTextEncoding" if is_t5 else "AutoModel"
+        commit = self._files.commit
+        tokenizer, model = load_pretrained(kind, self.name, commit, self.precision, self.device)
+        if is_t5 or model.config.is_encoder_decoder:
+            model = model.get_encoder()
         if (self.device.type, self.precision) == ("cpu", "float32"):
-            for layer in found[1].modules():
+            for layer in model.modules():
                 if type(layer) is torch.nn.Linear:
                     store_by_columns(layer)
-        return found
+        skipped = 0
+        if self.prefix and not self._pooling.include_prompt:
+            prompt = tokenizer(self.prefix).input_ids
+            skipped = len(prompt) - (prompt[-1] in tokenizer.all_special_ids)
+        head = self._pooling.head.to(self.device)
+        return tokenizer, model, replace(self._pooling, head=head, skipped=skipped)
 
 
 class RememberingEncoder(TextEncoder):

@@ -1,12 +1,13 @@
-"""One pass of a text encoder over posts' tokens, and each post's mean."""
+"""One pass of a text encoder over posts' tokens, and each post's vector from its tokens'."""
 
 import heapq
+from dataclasses import dataclass, field
 from itertools import chain
 from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from fhgraph.cores import side_by_side, workers
 from fhgraph.hardware import to_device
@@ -16,21 +17,47 @@ _LONG_ROW = 1500  # tokens, at which attention costs as much as the rest of a la
 _LEAST = 96  # tokens that make a core's own pass worth while
 
 
-def encode_tokens(model: Any, tokens: list[list[int]], *, inner: bool) -> list[np.ndarray]:
-    """`mean_of_tokens` for posts of any lengths."""
+@dataclass(frozen=True)
+class Pooling:
+    """How tokens' vectors become a post's, in the terms of sentence-transformers."""
+
+    modes: tuple[str, ...] = ("mean",)  # their vectors are joined
+    include_prompt: bool = True
+    head: nn.Module = field(default_factory=nn.Sequential, compare=False)  # Dense and Normalize
+    head_digest: str = ""
+    skipped: int = 0  # tokens at the start of each post: the prompt's, where it is not included
+
+    @property
+    def name(self) -> str:
+        """Differs between any two that give other vectors."""
+        parts = [*self.modes, "" if self.include_prompt else "without prompt", self.head_digest]
+        return ", ".join(filter(None, parts))
+
+
+MEAN = Pooling()
+
+
+def encode_tokens(
+    model: Any, tokens: list[list[int]], *, inner: bool, pooling: Pooling = MEAN
+) -> list[np.ndarray]:
+    """`pool_tokens` for posts of any lengths."""
     lengths, parts = np.array([len(post) for post in tokens]), workers()
     is_enough = len(tokens) >= 3 * parts and lengths.sum() >= _LEAST * torch.get_num_threads()
     if model.device.type != "cpu" or parts == 1 or not is_enough:
-        return _one_pass(model, tokens, inner)
+        return _one_pass(model, tokens, inner, pooling)
     part_of, _ = _spread(lengths, parts)
     posts = [np.flatnonzero(part_of == part) for part in range(parts)]
-    found = side_by_side(lambda own: _one_pass(model, [tokens[i] for i in own], inner), posts)
+    found = side_by_side(
+        lambda own: _one_pass(model, [tokens[i] for i in own], inner, pooling), posts
+    )
     order = np.concatenate(posts).argsort()
     return [np.concatenate(means)[order] for means in zip(*found, strict=True)]
 
 
 @torch.inference_mode()
-def _one_pass(model: Any, tokens: list[list[int]], inner: bool) -> list[np.ndarray]:
+def _one_pass(
+    model: Any, tokens: list[list[int]], inner: bool, pooling: Pooling
+) -> list[np.ndarray]:
     """Where the model allows, several posts share a row, and attend only to themselves."""
     lengths = np.array([len(post) for post in tokens])
     # Others number their positions in ways of their own.
@@ -43,17 +70,19 @@ def _one_pass(model: Any, tokens: list[list[int]], inner: bool) -> list[np.ndarr
     grid[:, rows[owners], starts[owners] + positions] = [*chain(*tokens)], owners, positions
     ids, owner_of, position_of = to_device(grid, model.device)
     packing = (owner_of, position_of, len(tokens)) if is_packed else None
-    return [m.cpu().numpy() for m in mean_of_tokens(model, ids, inner=inner, packing=packing)]
+    found = pool_tokens(model, ids, inner=inner, packing=packing, pooling=pooling)
+    return [vectors.cpu().numpy() for vectors in found]
 
 
-def mean_of_tokens(
+def pool_tokens(
     model: Any,
     ids: Tensor,
     *,
     inner: bool = False,
     packing: tuple[Tensor, Tensor, int] | None = None,
+    pooling: Pooling = MEAN,
 ) -> list[Tensor]:
-    """From ids [rows, tokens], padded with -1: the last layer's means, and the inner layers'.
+    """From ids [rows, tokens], padded with -1: the last layer pooled, and the inner layers' mean.
 
     A row is a post, unless `packing` gives each token's post and position, and the posts' number.
     """
@@ -64,6 +93,7 @@ def mean_of_tokens(
         inputs = {"attention_mask": mask, "position_ids": positions.clamp(min=0)}
     else:
         owners, posts = torch.arange(len(ids), device=ids.device)[:, None], len(ids)
+        positions = torch.arange(ids.shape[1], device=ids.device).expand_as(ids)
         inputs = {"attention_mask": (ids >= 0).long()}
     output = model(input_ids=ids.clamp(min=0), output_hidden_states=inner, **inputs)
     layers = [output.last_hidden_state.float()]
@@ -76,8 +106,36 @@ def mean_of_tokens(
         values = values.flatten(0, 1)
         return values.new_zeros(posts + 1, values.shape[1]).index_add(0, owners, values)[:posts]
 
-    counts = total(torch.ones_like(layers[0][..., :1]))
-    return [total(layer) / counts for layer in layers]
+    def greatest(values: Tensor) -> Tensor:
+        values = values.flatten(0, 1)
+        found, index = values.new_zeros(posts + 1, values.shape[1]), owners[:, None]
+        return found.scatter_reduce(0, index.expand_as(values), values, "amax", include_self=False)
+
+    places = positions[..., None].float()
+    first: Tensor | int = 0
+    if pooling.skipped:  # a post that is all prompt keeps its last token
+        first = greatest(places)[owners].view_as(places).clamp(max=pooling.skipped)
+        owners = owners.where((places >= first).flatten(), posts)
+    counts = total(torch.ones_like(places))
+
+    def pooled(layer: Tensor, mode: str) -> Tensor:
+        match mode:
+            case "cls":
+                return total(layer * (places == first))
+            case "lasttoken":
+                return total(layer * (places == greatest(places)[owners].view_as(places)))
+            case "max":
+                return greatest(layer)[:posts]
+            case "weightedmean":
+                return total(layer * (places + 1)) / total(places + 1)
+        return total(layer) / (counts if mode == "mean" else counts.sqrt())
+
+    # No single token of an inner layer was trained to stand for a post. Both get the same width.
+    modes = pooling.modes, ("mean",) * len(pooling.modes)
+    return [
+        pooling.head(torch.cat([pooled(layer, mode) for mode in own], 1))
+        for layer, own in zip(layers, modes, strict=False)
+    ]
 
 
 def _best_rows(lengths: np.ndarray, may_pack: bool) -> tuple[np.ndarray, np.ndarray]:

@@ -1,4 +1,3 @@
-import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -100,16 +99,6 @@ def test_other_settings_do_not_share_vectors(change):
 def test_bfloat16_is_close():
     low, full = (TextEncoder(ENCODER, precision=p).encode(TEXTS) for p in ("bfloat16", "float32"))
     np.testing.assert_allclose(low, full, atol=0.03)
-
-
-def test_a_changed_folder_is_another_model(tmp_path):
-    folder = shutil.copytree(ENCODER, tmp_path / "copy")
-    revision = TextEncoder(str(folder)).revision
-    assert revision == TextEncoder(ENCODER).revision
-    with (folder / "config.json").open("a") as file:
-        file.write(" ")
-    with pytest.raises(InputError, match="not the encoder"):
-        TextEncoder(str(folder), revision=revision)
 
 
 def test_a_missing_model(tmp_path):

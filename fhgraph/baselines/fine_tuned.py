@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from fhgraph.baselines.graphs import take
 from fhgraph.contrast.model import Model
 from fhgraph.datasets.forest import Batch
-from fhgraph.pooling import mean_of_tokens
+from fhgraph.pooling import pool_tokens
 
 
 class FineTuned(Model):
@@ -31,7 +31,7 @@ class FineTuned(Model):
         lengths = (ids >= 0).sum(1)
         order = lengths.argsort()  # like lengths together, to spare the padding
         vectors = [
-            mean_of_tokens(self.encoder, ids[rows, : int(lengths[rows].max())])[0]
+            pool_tokens(self.encoder, ids[rows, : int(lengths[rows].max())])[0]
             for rows in order.split(16)
         ]
         return self.head(torch.cat(vectors)[order.argsort()])
