@@ -26,6 +26,8 @@ _BOOKKEEPING = {
 }
 _DEFAULTS = [("is_decoder", False), ("add_cross_attention", False)]
 _MOST_GUESSES = 5000
+# The default encoder's `model_digest` by its commit, so that checking a copy needs no hub.
+_KNOWN = {"ffb93f3bd4047442299a41ebb6fa998a38507c52": "92b320812f6d6e522ec85ced6630544d"}
 
 
 def is_commit(revision: str) -> bool:
@@ -33,7 +35,10 @@ def is_commit(revision: str) -> bool:
 
 
 def model_digest(files: ModelFiles) -> str:
-    """Of the weights, the configuration and the tokenizer, by their values and not their bytes."""
+    """Of the weights, the configuration and the tokenizer, by their values and not their bytes.
+
+    Saved models hold it, as part of the fingerprint, so what goes into it must not change.
+    """
     settings: dict[str, Any] = {}
     for file in _TOKENIZER_SETTINGS:
         with suppress(OutageError):  # transformers then does without it too
@@ -81,6 +86,8 @@ def has_revision(files: ModelFiles, revision: str, origin: str | None) -> bool:
     """For a saved model without a fingerprint. `origin` is the name that it was trained with."""
     if not is_commit(revision):
         return files.commit is None and _had_digest(files, revision)
+    if revision in _KNOWN:
+        return model_digest(files) == _KNOWN[revision]
     origin = _cached_name(revision) or origin
     if origin is None:
         return False

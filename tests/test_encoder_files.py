@@ -181,6 +181,10 @@ def test_a_local_e5_is_the_hubs(tmp_path, how):
             TextEncoder(ENCODER, **pinned)
 
 
+def test_the_fingerprint_that_saved_models_hold_stays():
+    assert TextEncoder(ENCODER).fingerprint == "39e0263b546305d5b7c6904b1b594a3c"
+
+
 def test_stray_files_change_nothing(folder):
     (folder / "earlier.json").write_text("{}")
     old, new, expected = old_pin(folder), TextEncoder(str(folder)).pinned, encode(folder)
@@ -294,6 +298,7 @@ def test_another_hub_model_is_refused(hub, tmp_path):
 def test_a_copy_is_checked_against_its_origin(hub):
     revision = commit("our/tiny")
     assert TextEncoder(ENCODER, revision=revision, origin="our/tiny").revision == revision
+    assert TextEncoder(ENCODER, revision=revision).revision == revision  # now in the hub's cache
 
 
 @pytest.mark.parametrize("status", [429, 503])
