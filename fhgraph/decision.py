@@ -48,6 +48,15 @@ class Decision:
         weighted = probabilities * self._weights()
         return weighted / weighted.sum(1, keepdims=True)
 
+    def uninformed(self) -> np.ndarray:
+        """The probabilities where nothing was read: the classes' shares, but never a flag."""
+        counts = np.bincount(self.truth.astype(int), minlength=self.probabilities.shape[1]) + 1.0
+        [shares] = self.at_base_rate(counts[None] / counts.sum())
+        own = min(shares[self.positive], self.threshold / 2)
+        shares *= (1 - own) / (1 - shares[self.positive])
+        shares[self.positive] = own
+        return shares
+
     def _weights(self) -> np.ndarray:
         is_positive = np.arange(self.probabilities.shape[1]) == self.positive
         if self.base_rate is None:

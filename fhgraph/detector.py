@@ -18,13 +18,14 @@ from fhgraph.contrast.training import Examples, History, score
 from fhgraph.datasets.forest import Forest, standardiser
 from fhgraph.decision import Decision, check_goal
 from fhgraph.encoder import TextEncoder
-from fhgraph.errors import InputError, is_out_of_memory
+from fhgraph.errors import InputError, is_exhaustion
 from fhgraph.files import StrPath
 from fhgraph.fitted import Fitted
 from fhgraph.hardware import pick_device, seeded
 from fhgraph.labels import class_numbers, plain, task_of
 from fhgraph.leakage import Seen
 from fhgraph.methods import METHODS
+from fhgraph.readability import MULTILINGUAL, choose_encoder, readable
 from fhgraph.settings import overridden
 from fhgraph.splits import check_seed
 from fhgraph.thread import Thread, as_threads, fingerprint, in_batches
@@ -61,7 +62,8 @@ class Detector:
         self.settings: Settings = overridden(METHODS[method], settings)
         self.device, self.backend = pick_device(device), backend
         check_backend(backend, self.device.type, method)
-        self._pinned: dict[str, str] = {}  # a loaded model's encoder revision and prefix
+        self._pinned: dict[str, str] = {}  # a loaded model's encoder: see `TextEncoder.pinned`
+        self._chooses_encoder = "encoder" not in settings
         self._state: Fitted | None = None
         self._has_noted_limit = False
 
@@ -81,6 +83,7 @@ class Detector:
         if data.unlabelled and not self._kind.learns_unlabelled:
             raise InputError(f"{self.method} cannot learn from unlabelled threads; use fhgraph")
         cluster.agree("threads", lambda: fingerprint([*data.threads, *data.validation]))
+        self._settle_encoder([t for t in data.threads if not t.synthetic])
         forests = self._forest(data.threads), self._forest(data.validation)
         if cluster.is_shared():  # all have encoded; one trains, so that all hold the same model
             self._restore(*cluster.from_first(lambda: self._train(data, *forests).stored()))
@@ -139,6 +142,15 @@ class Detector:
         ids = [[fitted.trained_on[i] for i in row if i >= 0] for row in nearest.tolist()]
         return Assessment(probabilities, unfamiliar.cpu().numpy(), ids)
 
+    def unreadable(self, threads: Sequence[Thread]) -> np.ndarray:
+        """[threads]: those that are empty, or in a script that the encoder does not know."""
+        return ~readable(
+            [self.settings.posts_read(thread) for thread in threads], self.encoder.reads
+        )
+
+    def without_confidence(self, probabilities: np.ndarray, unreadable: np.ndarray) -> np.ndarray:
+        return np.where(unreadable[:, None], self._fitted.decision.uninformed(), probabilities)
+
     def evaluate(self, threads: Iterable[Thread]) -> dict[str, Any]:
         """Scores on the real, labelled threads that are new to the model. Others are counted."""
         kept, left_out = evaluation.test_threads(as_threads(threads), self.seen, self.task)
@@ -171,7 +183,7 @@ class Detector:
             "task": self.task,
             "seed": self.seed,
             "settings": asdict(replace(self.settings, encoder=self.encoder.name)),
-            "encoder": {"revision": self.encoder.revision, "prefix": self.encoder.prefix},
+            "encoder": self.encoder.pinned,
         }
         if cluster.is_writer():
             model_folder.write(folder, header | description, tensors)
@@ -186,12 +198,14 @@ class Detector:
             self.settings = Settings(
                 **saved["settings"] | ({"encoder": encoder} if encoder else {})
             )
-            self._pinned = {key: saved["encoder"][key] for key in ("revision", "prefix")}
+            self._pinned = {"pooling": "mean", "origin": saved["settings"]["encoder"]}
+            self._pinned |= saved["encoder"]
+            self._chooses_encoder = False
             self._restore(saved, tensors)
         except InputError:
             raise
         except (KeyError, TypeError, ValueError, RuntimeError) as error:
-            if is_out_of_memory(error):
+            if is_exhaustion(error):
                 raise
             raise model_folder.damaged(folder, error) from error
         return self
@@ -242,6 +256,21 @@ class Detector:
     @property
     def _kind(self) -> type[Model]:
         return network_class(self.settings.network)
+
+    def _settle_encoder(self, threads: list[Thread]) -> None:
+        if self._chooses_encoder:
+            name = choose_encoder(METHODS[self.method].encoder, [t.source.text for t in threads])
+            if name != self.settings.encoder:
+                self.settings = replace(self.settings, encoder=name)
+                vars(self).pop("encoder", None)
+            # A warning, so that Python shows it too.
+            level = logging.WARNING if name == MULTILINGUAL else logging.INFO
+            log.log(level, "Encoder: %s, chosen for the training posts' language", name)
+        if (count := self.unreadable(threads).sum()) > len(threads) / 2:
+            raise InputError(
+                f"{count} of {len(threads)} training threads are empty, or unreadable to "
+                f"{self.settings.encoder}; name an --encoder that knows their language"
+            )
 
     def _train(self, data: TrainingSet, forest: Forest, validation: Forest) -> Fitted:
         truth = data.validation_classes

@@ -20,6 +20,7 @@ from fhgraph.pooling import MEAN, Pooling, encode_tokens
 from fhgraph.progress import progress
 from fhgraph.readability import Vocabulary
 from fhgraph.sentence_model import own_pooling, own_prompt
+from fhgraph.settings import checked
 from fhgraph.store import Store
 from fhgraph.tables import new_table
 from fhgraph.text import normalise
@@ -92,6 +93,13 @@ class TextEncoder:
         # What never depended on the model's own pooling must not come to depend on it.
         return pinned if self._is_pinned_by_revision else pinned | {"fingerprint": self.fingerprint}
 
+    def matches(self, pinned: dict[str, Any]) -> bool:
+        """Whether it gives the vectors of the encoder that had this `pinned`."""
+        now = {"prefix": self.prefix, "pooling": self._pooling.name}
+        then = {"prefix": self.prefix, "pooling": MEAN.name} | pinned
+        is_same = self._has_identity(then["revision"], then.get("fingerprint"), self.name)
+        return is_same and all(then[key] == now[key] for key in now)
+
     def reads(self, texts: Sequence[str]) -> np.ndarray:
         """For each text, whether there is something in it that the encoder can read."""
         posts = [normalise(text) for text in texts]
@@ -107,7 +115,9 @@ class TextEncoder:
 
     def encode(self, texts: Sequence[str]) -> np.ndarray:
         """One float32 row for each text: [texts, width]."""
-        vectors, rows, _ = self.encode_distinct(texts)
+        if isinstance(texts, str):
+            raise InputError("expected a list of texts, not one string")
+        vectors, rows, _ = self.encode_distinct([checked("a text", text, str) for text in texts])
         return vectors[rows]
 
     def encode_distinct(self, texts: Sequence[str], worded: Sequence[str] = ()) -> Encoded:

@@ -1,5 +1,8 @@
 """The errors that we raise: a user's mistake, and a failure that is nobody's."""
 
+import errno
+import re
+
 
 class InputError(ValueError):
     """Something the user can fix. The message names the cause and the remedy in one line."""
@@ -9,11 +12,15 @@ class OutageError(ConnectionError):
     """A server, the model hub or another process failed. The same call may work later."""
 
 
-def is_out_of_memory(error: BaseException) -> bool:
-    """torch says so with a RuntimeError, in one way on a CPU and another on a GPU."""
-    said = ("can't allocate memory", "not enough memory", "out of memory")
-    is_torchs = isinstance(error, RuntimeError) and any(words in str(error) for words in said)
-    return is_torchs or isinstance(error, MemoryError)
+def is_exhaustion(error: BaseException) -> bool:
+    """Of memory or disk. torch says so in a RuntimeError."""
+    said = re.search("allocate memory|out of memory|not enough memory", str(error))
+    return (
+        isinstance(error, MemoryError)
+        or type(error).__name__ == "OutOfMemoryError"
+        or getattr(error, "errno", None) in (errno.ENOMEM, errno.ENOSPC)
+        or (bool(said) and not isinstance(error, InputError))
+    )
 
 
 def first_line(error: BaseException) -> str:

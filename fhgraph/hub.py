@@ -1,6 +1,5 @@
 """Finding and loading Hugging Face models, by name or folder, without running their code."""
 
-import errno
 import json
 import re
 from collections.abc import Iterator
@@ -11,7 +10,7 @@ from typing import Any
 
 import torch
 
-from fhgraph.errors import InputError, OutageError, first_line
+from fhgraph.errors import InputError, OutageError, first_line, is_exhaustion
 from fhgraph.files import MODEL_SUFFIXES, digest, file_digest
 from fhgraph.store import Store
 
@@ -186,7 +185,7 @@ def loading(name: str) -> Iterator[None]:
     except (InputError, OutageError):
         raise
     except Exception as error:
-        if exhausted := next(filter(_is_exhaustion, _causes(error)), None):
+        if exhausted := next(filter(is_exhaustion, _causes(error)), None):
             raise exhausted from None
         if _is_outage(error):
             raise OutageError(
@@ -204,15 +203,6 @@ def _causes(error: BaseException) -> list[BaseException]:
 def _status(error: BaseException) -> int | None:
     responses = (getattr(cause, "response", None) for cause in _causes(error))
     return next((response.status_code for response in responses if response is not None), None)
-
-
-def _is_exhaustion(error: BaseException) -> bool:
-    """Of memory or disk. On the CPU, torch says so in a plain RuntimeError."""
-    return (
-        isinstance(error, MemoryError | torch.OutOfMemoryError)
-        or getattr(error, "errno", None) in (errno.ENOMEM, errno.ENOSPC)
-        or bool(re.search("allocate memory|out of memory|not enough memory", str(error)))
-    )
 
 
 def _is_outage(error: BaseException) -> bool:

@@ -23,9 +23,11 @@ def predict(
 
 
 def probabilities(detector: "Detector", threads: Sequence[Thread]) -> np.ndarray:
-    found = _shared(
-        detector, in_batches(threads), lambda b: detector.assess(detector.encode(b)).probabilities
-    )
+    def scored(batch: Sequence[Thread]) -> np.ndarray:
+        found = detector.assess(detector.encode(batch)).probabilities
+        return detector.without_confidence(found, detector.unreadable(batch))
+
+    found = _shared(detector, in_batches(threads), scored)
     return np.concatenate([np.empty((0, len(detector.labels))), *(rows for _, rows in found)])
 
 
@@ -45,15 +47,18 @@ def _shared(
 def _records(detector: "Detector", threads: Sequence[Thread], explain: bool) -> list[Prediction]:
     forest, labels = detector.encode(threads), detector.labels
     found, positive = detector.assess(forest), labels.index(detector.positive)
-    decided = detector.decide(found.probabilities)
+    unreadable = detector.unreadable(threads)
+    shares = detector.without_confidence(found.probabilities, unreadable)
+    decided = detector.decide(shares)
     records: list[Prediction] = [
         {
             "id": thread.id,
             "label": decided[i],
-            "probabilities": dict(zip(labels, found.probabilities[i].tolist(), strict=True)),
+            "probabilities": dict(zip(labels, shares[i].tolist(), strict=True)),
             "task": detector.task,
             "unfamiliar": None if found.unfamiliar is None else bool(found.unfamiliar[i]),
             "source_missing": thread.source_missing,
+            "unreadable": bool(unreadable[i]),
         }
         for i, thread in enumerate(threads)
     ]
@@ -66,13 +71,15 @@ def _records(detector: "Detector", threads: Sequence[Thread], explain: bool) -> 
         for i, (record, thread) in enumerate(zip(records, threads, strict=True)):
             record["replies"] = [{"id": thread.posts[n].id, "effect": e} for n, e in effects[i]]
             record["nearest"] = found.nearest[i] if found.nearest else None
+            if unreadable[i]:
+                record |= {"replies": [], "nearest": None}
     return records
 
 
 def csv_header(labels: Sequence[str], explain: bool) -> bytes:
     shares = [f"p({label})" for label in labels]
     names = ["id", "label", *shares, "task", "unfamiliar", "source_missing", "text"]
-    return sheets.START + sheets.csv_line(names + ["replies", "nearest"] * explain)
+    return sheets.START + sheets.csv_line([*names, *["replies", "nearest"] * explain, "unreadable"])
 
 
 def csv_row(record: Prediction, thread: Thread) -> bytes:
@@ -86,4 +93,4 @@ def csv_row(record: Prediction, thread: Thread) -> bytes:
     if "replies" in record:
         cells.append("; ".join(f"{r['id']} ({r['effect']:+.3f})" for r in record["replies"]))
         cells.append("; ".join(record["nearest"] or []))
-    return sheets.csv_line(cells)
+    return sheets.csv_line([*cells, record["unreadable"]])

@@ -5,14 +5,15 @@ import re
 import unicodedata
 import zlib
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
 
 from fhgraph.hub import VOCABULARIES, ModelFiles, load_tokenizer, loading
-from fhgraph.text import normalise
+from fhgraph.text import content_words, normalise
+from fhgraph.thread import Post
 
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
@@ -23,6 +24,7 @@ _MOST_SPLIT = 0.4  # of a post's plain words, in a language that the vocabulary 
 _FEWEST_WORDS = 4  # to tell that by
 _MOST_FOREIGN = 0.1  # of the posts
 _SAMPLE = 2000
+_CHARACTERS, _REPLIES = 2000, 100  # that are looked at, of a post and of a thread
 
 _MASKS = re.compile(r"@user\b|\bhttp\b", re.ASCII)  # what `normalise` leaves of handles and links
 
@@ -95,6 +97,18 @@ def choose_encoder(default: str, texts: Sequence[str]) -> str:
     vocabulary = Vocabulary(ModelFiles.find(default))
     is_foreign = [not vocabulary.reads(post) or vocabulary.splits(post) for post in posts]
     return MULTILINGUAL if np.mean(is_foreign) > _MOST_FOREIGN else default
+
+
+def readable(
+    threads: Sequence[Sequence[Post]], reads: Callable[[Sequence[str]], np.ndarray]
+) -> np.ndarray:
+    """[threads]: the source decides. Where it has no word, as a picture, any reply will do."""
+    found = reads([posts[0].text[:_CHARACTERS] for posts in threads])
+    for i in np.flatnonzero(~found).tolist():
+        source, *replies = threads[i]
+        if not content_words(source.text):
+            found[i] = reads([reply.text[:_CHARACTERS] for reply in replies[:_REPLIES]]).any()
+    return found
 
 
 def _letters(text: str) -> Counter[str]:

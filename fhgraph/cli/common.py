@@ -1,7 +1,6 @@
 """What the commands share: options, loading, and turning a user's mistake into one line."""
 
 import argparse
-import errno
 import logging
 import os
 import re
@@ -15,7 +14,7 @@ from fhgraph import cluster
 from fhgraph.cli.printing import printable
 from fhgraph.datasets import FORMATS
 from fhgraph.datasets.columns import NAMES
-from fhgraph.errors import InputError, OutageError, first_line, is_out_of_memory
+from fhgraph.errors import InputError, OutageError, first_line, is_exhaustion
 from fhgraph.labels import TASKS
 
 log = logging.getLogger("fhgraph")
@@ -111,10 +110,9 @@ class Parser(argparse.ArgumentParser):
             return 141
         except (InputError, OSError) as error:
             print(f"{self.prog}: {printable(str(error))}", file=sys.stderr)
-            is_full = getattr(error, "errno", None) in (errno.ENOSPC, errno.ENOMEM)
-            return 1 if is_full or isinstance(error, OutageError) else 2
+            return 1 if is_exhaustion(error) or isinstance(error, OutageError) else 2
         except (MemoryError, RuntimeError) as error:
-            if not is_out_of_memory(error):
+            if not is_exhaustion(error):
                 raise
             print(f"{self.prog}: out of memory ({first_line(error)[:200]})", file=sys.stderr)
             return 1

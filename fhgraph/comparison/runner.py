@@ -11,7 +11,7 @@ from fhgraph.comparison.folder import Folder, Record
 from fhgraph.comparison.replies import early
 from fhgraph.comparison.runs import Case, Cut, Runner
 from fhgraph.comparison.summary import summarise
-from fhgraph.comparison.variants import Variant, parse
+from fhgraph.comparison.variants import Variant, parse, reading
 from fhgraph.errors import InputError
 from fhgraph.files import StrPath, digest
 from fhgraph.gen.settings import Settings as GeneratorSettings
@@ -70,6 +70,9 @@ def compare(
     divided = protocols.divide(real, protocol, splits, seeds)
     for (unit, amount), thread in product(cuts[-1:], real):
         early(thread, unit, amount)  # missing times should fail before any training
+    if "encoder" not in settings:
+        sources = [thread.source.text for thread in divided.splits[0].train]
+        variants = reading(variants, sources)
     design = {
         "data": fingerprint(real),
         "times": digest([[str(post.time) for post in thread.posts] for thread in real]),
@@ -89,6 +92,7 @@ def compare(
         runs += [(variant, case) for variant in variants]
     cluster.agree("comparison", lambda: [design, max_posts, [(v.name, c.split) for v, c in runs]])
     # Every stored run is checked before the first new one starts.
+    cluster.from_first(lambda: runner.check_encoders(variants))
     lacking = cluster.from_first(lambda: [runner.lacking(*run, cuts) for run in runs])
     pending = [(*run, found) for run, found in zip(runs, lacking, strict=True) if found is not None]
     log.info("Protocol: %s. Runs to do: %d", design["protocol"], len(pending))

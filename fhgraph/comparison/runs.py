@@ -1,5 +1,6 @@
 """One run of a comparison: a method trained and tested on a split."""
 
+import json
 import time
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
@@ -57,6 +58,25 @@ class Runner:
         earlier = (name.split("=") for name in stored["tests"] if name != "whole")
         return list(dict.fromkeys([*((unit, float(n)) for unit, n in earlier), *cuts]))
 
+    def check_encoders(self, variants: list[Variant]) -> None:
+        """Runs that name one encoder are averaged and paired, so it must not have changed."""
+        used = {
+            (
+                run["settings"]["encoder"],
+                json.dumps(run.get("encoder") or {"revision": run["encoder_revision"]}),
+            )
+            for run in self.folder.runs()
+        }
+        for name, encoder in {
+            v.settings.encoder: self._encoder(v.settings) for v in variants
+        }.items():
+            for pinned in (json.loads(p) for n, p in used if n == name):
+                if not encoder.matches(pinned):
+                    raise InputError(
+                        f"{self.folder.path} holds runs from before the encoder {name} changed; "
+                        "choose another --out"
+                    )
+
     def encode(self, variants: list[Variant], threads: list[Thread]) -> None:
         """Before the runs, so that under torchrun no two processes encode the same post."""
         done = set()
@@ -97,6 +117,7 @@ class Runner:
             "split": case.split,
             "settings": asdict(variant.settings),
             "encoder_revision": detector.encoder.revision,
+            "encoder": detector.encoder.pinned,
             "generator": self._generator(variant),
             "synthetic": len(synthetic),
             "labels": detector.labels,

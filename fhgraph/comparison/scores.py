@@ -44,6 +44,8 @@ def interval(runs: Sequence[Any], overlap: float | None) -> dict[str, float | No
     else:
         left_out = np.mean(rows, 0)[1:]
         left_out = left_out[~np.isnan(left_out)]
-        freedom = max(1, len(left_out) - 1)
+        if len(left_out) < 2:  # no figure without its interval
+            return {"mean": None, "ci95": None}
+        freedom = len(left_out) - 1
         variance = freedom * left_out.var() + spread / count
     return {"mean": float(whole.mean()), "ci95": float(student.ppf(0.975, freedom) * variance**0.5)}

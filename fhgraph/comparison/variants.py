@@ -1,8 +1,10 @@
 """A method with changes, named like `fhgraph+no-contrast` or `bigcn+flat+hidden=128`."""
 
 import json
+import logging
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any
 
 from fhgraph.contrast.settings import Settings
@@ -10,6 +12,8 @@ from fhgraph.errors import InputError, first_line
 from fhgraph.gen.settings import WRITERS
 from fhgraph.methods import FEATURES, METHODS
 from fhgraph.settings import overridden
+
+log = logging.getLogger(__name__)
 
 # Equation 18 ties its weights together; these zero one loss and leave the other two as they were.
 _LOSSES: dict[str, Callable[[Settings], dict[str, float]]] = {
@@ -54,6 +58,24 @@ def parse(name: str, overrides: Mapping[str, Any]) -> Variant:
                 "SETTING=VALUE, with at most one writer and one change to the replies"
             )
     return variant
+
+
+def reading(variants: list[Variant], texts: list[str]) -> list[Variant]:
+    """With encoders that read these training posts, unless a variant names its own."""
+    from fhgraph.readability import choose_encoder  # needs torch, and --help must not
+
+    @cache
+    def chosen(default: str) -> str:
+        if (name := choose_encoder(default, texts)) != default:
+            log.warning("Encoder: %s, chosen for the training posts' language", name)
+        return name
+
+    return [
+        replace(v, settings=replace(v.settings, encoder=chosen(v.settings.encoder)))
+        if "+encoder=" not in v.name
+        else v
+        for v in variants
+    ]
 
 
 def _on_shared_features(method: str, overrides: Mapping[str, Any]) -> Settings:

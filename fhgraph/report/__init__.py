@@ -34,6 +34,7 @@ def entry(detector: "Detector", thread: Thread, prediction: Prediction) -> dict[
         "event": thread.event,
         "seen": thread in detector.seen,
         "unfamiliar": prediction["unfamiliar"],
+        "unreadable": prediction["unreadable"],
         "sourceMissing": thread.source_missing,
         "nearest": prediction["nearest"],
         "size": len(thread.posts),

@@ -21,6 +21,7 @@ function tags(thread) {
     thread.truth && tag(`labelled ${thread.truth}`),
     thread.seen && tag("seen in training"),
     thread.unfamiliar && tag("unlike training", "warn"),
+    thread.unreadable && tag("unreadable", "warn"),
     thread.sourceMissing && tag("source missing", "warn"),
     thread.event && tag(thread.event),
     html("span", {}, thread.size === 2 ? "1 reply" : `${whole(thread.size - 1)} replies`));
@@ -57,6 +58,7 @@ function show(thread) {
   byId("detail").replaceChildren(html("div", {},
     html("h2", {}, `Score ${fixed(thread.score)} · thread `, html("bdi", {}, thread.id)),
     tags(thread),
+    thread.unreadable && note("This thread is empty, or in a script that the model cannot read. Its score says nothing of it.", "notice"),
     thread.sourceMissing && note("The source is not in the data. A reply stands in for it, so this score says nothing of the original post.", "notice"),
     thread.size > 1 && drawTree(tree, classOf, (node) => node.element.focus()),
     thread.size > 1 && note(tree.nodes.some((node) => node.effect)
