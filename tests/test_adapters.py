@@ -79,6 +79,30 @@ def test_pheme(tmp_path, kind):
     assert report.skipped_threads == {"no source file": 1}
 
 
+def test_pheme_as_its_collector_saves_it_now(tmp_path):
+    whole = {"id": 1, "full_text": "whole", "in_reply_to_status_id": None}
+    files = {f"{EVENT}/rumours/1/source-tweets/1.json": whole}
+    assert fhgraph.load(pack(files, tmp_path, "folder"))[0].source.text == "whole"
+
+
+@pytest.mark.parametrize("kind", ["folder", "gz"])
+def test_pheme_names_stray_files_but_not_its_own_extras(tmp_path, kind):
+    extras = {"README": b"", f"{EVENT}/rumours/1/retweets.json": b""}
+    assert "files" not in fhgraph.read(pack(PHEME | extras, tmp_path / "a", kind)).report.summary()
+    stray = {"more.csv": b"", f".old/{EVENT}/rumours/20/source-tweets/20.json": tweet(20)}
+    dataset = fhgraph.read(pack(PHEME | stray, tmp_path / "b", kind))
+    assert len(dataset.threads) == 4
+    assert dataset.report.summary().endswith("files passed over: .old/, more.csv")
+
+
+def test_pheme_with_links_to_itself(tmp_path):
+    path = pack(PHEME, tmp_path / "data", "folder")
+    expected = fhgraph.read(path)
+    for name, target in [("a", "."), ("b", "."), ("up", ".."), ("0", EVENT)]:
+        (path / name).symlink_to(target)
+    assert fhgraph.read(path) == expected
+
+
 def test_tasks(tmp_path):
     path = pack(PHEME, tmp_path / "data", "gz")
     veracity = fhgraph.read(path, task="veracity")

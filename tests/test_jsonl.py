@@ -96,6 +96,14 @@ def test_labels_that_differ_in_case_or_spaces_are_one_class(read):
 
 
 @pytest.mark.parametrize(
+    ("given", "label"), [(True, "true"), (False, "false"), (0, "0"), (1.0, "1"), (0.5, "0.5")]
+)
+def test_a_boolean_or_a_number_as_a_label_reads_as_in_a_table(read, given, label):
+    assert read(line(label=given)).threads[0].label == label
+    assert read(json.dumps(post("1", None, label=given))).threads[0].label == label
+
+
+@pytest.mark.parametrize(
     ("content", "message"),
     [
         ("", "no threads"),
@@ -113,7 +121,7 @@ def test_labels_that_differ_in_case_or_spaces_are_one_class(read):
         (line(post(5.5e17, None)), "write it as a string"),
         (line({"id": "1", "parent": None}), '"text"'),
         (line(post("1", None, time="01/02/2024")), "time"),
-        (line(label=True), "write it as a string"),
+        (line(label=["a"]), "write it as a string"),
         (line(split="holdout"), "train, validation, test"),
         (line(synthetic=True), '"synthetic" must be'),
     ],

@@ -98,6 +98,68 @@ def test_plain_tsv_keeps_its_quotation_marks(read):
     )
 
 
+def links(dataset):
+    return [[(post.id, post.parent) for post in t.posts] for t in dataset.threads]
+
+
+@pytest.mark.parametrize(
+    "ids", [["1", "1.100"], ["1", "1.1", "1.10", "1.100", "1.00"], ["1.0", "1.1"], ["1", "1.0"]]
+)
+def test_ids_that_look_like_numbers_are_not_changed(read, ids):
+    chain = list(zip(ids, [None, *ids], strict=False))
+    table = written([["id", "parent", "text"], *([*link, "x"] for link in chain)])
+    assert links(read(table)) == [chain]
+
+
+def test_a_float_parent_beside_outline_ids(read):
+    assert links(read("id,parent,text\n1,,a\n1.1,1.0,b\n")) == [[("1", None), ("1.1", "1")]]
+
+
+@pytest.mark.parametrize("mark", ["0", "-1", "root", "0.0"])
+def test_a_source_mark_beside_empty_parents(read, mark):
+    dataset = read(f"id,parent,text\n1,{mark},a\n2,{mark},b\n3,,c\n4,1,d\n")
+    assert links(dataset) == [[("1", None), ("4", "1")], [("2", None)], [("3", None)]]
+
+
+def test_parent_0_in_a_thread_with_a_source_is_a_direct_reply(read):
+    dataset = read("thread,id,parent,text\nt,1,,a\nt,2,0,b\n")
+    assert links(dataset) == [[("1", None), ("2", "1")]]
+
+
+def test_two_quotation_marks_do_not_swallow_the_rows_between(read):
+    table = 'id,parent,text\n1,,"Mill shut\n2,1,Says who?\n3,,Snow was 2"\n4,,Calm\n'
+    texts = [post.text for t in read(table.replace(",", "\t")).threads for post in t.posts]
+    assert texts == ['"Mill shut', "Says who?", 'Snow was 2"', "Calm"]
+    with pytest.raises(InputError, match="row 2: a quotation mark"):
+        read(table)
+
+
+@pytest.mark.parametrize("delimiter", ",\t")
+def test_a_cell_may_span_lines(read, delimiter):
+    text = "Shut:\nmill, quay, and school\n1,000,000 lost"
+    table = written([["id", "parent", "text"], ["1", "", text]], delimiter=delimiter)
+    assert read(table).threads[0].source.text == text
+
+
+def test_texts_alone_are_numbered_by_row(read):
+    found = read("text\nMill shut, they say\nNone\n\nCalm\n").threads
+    assert [(t.id, t.source.text) for t in found] == [
+        ("1", "Mill shut, they say"),
+        ("2", "None"),
+        ("3", "Calm"),
+    ]
+    assert [t.label for t in read(",text,label\n0,a,fake\n1,b,real\n").threads] == ["fake", "real"]
+    with pytest.raises(InputError, match="no parent column"):  # `Re` might be one
+        read("Nr,Re,text\n1,,a\n2,1,b\n")
+    assert len(read("text,author\na,x\nb,y\n", columns={"parent": ""}).threads) == 2
+
+
+def test_a_long_cell_leaves_the_csv_limit_as_it_was(read):
+    before = csv.field_size_limit()
+    assert len(read(f"text\n{'x' * 200_000}\n").threads[0].source.text) == 200_000
+    assert csv.field_size_limit() == before < 200_000
+
+
 def test_mapped_columns(read, run):
     odd = CLEAN.replace("id,parent,text", 'N°,Answers,"Said, in full"', 1)
     columns = {"id": "N°", "parent": "answers", "text": "Said, in full"}

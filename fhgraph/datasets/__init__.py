@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from fhgraph.datasets import archives, folders, labelling, loose, pheme, rumoureval
+from fhgraph.datasets import archives, folders, labelling, loose, pheme, records, rumoureval
 from fhgraph.datasets.columns import Columns
 from fhgraph.datasets.columns import check as check_columns
 from fhgraph.datasets.dataset import Dataset, Report
@@ -30,10 +30,13 @@ def load(
     task: str | None = None,
     format: str | None = None,
     columns: Columns | None = None,
+    encoding: str | None = None,
     label_names: Mapping[Any, str] | None = None,
 ) -> list[Thread]:
     """The threads of `read`, with its repairs and skips logged."""
-    dataset = read(data, task=task, format=format, columns=columns, label_names=label_names)
+    dataset = read(
+        data, task=task, format=format, columns=columns, encoding=encoding, label_names=label_names
+    )
     _note(data, dataset.report)
     return dataset.threads
 
@@ -44,32 +47,35 @@ def read(
     task: str | None = None,
     format: str | None = None,
     columns: Columns | None = None,
+    encoding: str | None = None,
     label_names: Mapping[Any, str] | None = None,
 ) -> Dataset:
     """Read a folder, an archive, a file, `-` (standard input), `sample` or a dataset's name.
 
     `columns` names a table's headers, as in `{"text": "Message"}`, where ours are not recognised.
+    `encoding` is that of files that are not UTF-8, as in `"cp1252"`.
     `label_names` renames labels, as in `{1: "rumour"}`.
     """
     if task not in (None, *TASKS):
         raise InputError(f"unknown task {task!r}; choose from {', '.join(TASKS)}")
-    reader = _reader(format, columns)
+    reader = _reader(format, columns, encoding)
     path = _locate(data)
     is_packed = path.is_dir() or archives.is_archive(path)
     with _without_collections():
-        may_be_folders = format in FOLDER_ADAPTERS or (is_packed and not reader.asked)
+        may_be_folders = format in FOLDER_ADAPTERS or (is_packed and not format and not columns)
         if may_be_folders and (found := _read_folders(path, format)):
             threads, format, report = found
             task = task or FOLDER_ADAPTERS[format].DEFAULT_TASK
         else:
-            threads, report = reader.read(loose.opened(path, reader.report)), reader.report
-            format = reader.format
+            report = reader.report
+            threads, format = reader.read(loose.opened(path, report, encoding)), reader.format
     if not threads or not format:
         known = f" in the {format} format" if format else ""
         others = ": neither PHEME nor RumourEval, nor CSV or JSON files" * (
             is_packed and not format
         )
-        raise InputError(f"{data} holds no threads{known}{others}")
+        summary = report.summary()
+        raise InputError(f"{data} holds no threads{known}{others}{summary and '; '}{summary}")
     threads = labelling.renamed(_without_repeats(threads, report), label_names or {}, report)
     annotations = count_labels(threads)
     if task:
@@ -78,17 +84,21 @@ def read(
 
 
 def stream(
-    data: StrPath, *, format: str | None = None, columns: Columns | None = None
+    data: StrPath,
+    *,
+    format: str | None = None,
+    columns: Columns | None = None,
+    encoding: str | None = None,
 ) -> Iterator[Sequence[Thread]]:
     """Batches of threads. Those in our format on standard input come as they arrive.
 
     Anything else is read to its end first, since a post's parent may come last.
     """
     if data != "-":
-        rest = load(data, format=format, columns=columns)
+        rest = load(data, format=format, columns=columns, encoding=encoding)
     else:
-        reader, batch = _reader(format, columns), []
-        [lines] = loose.opened(Path("-"), reader.report)
+        reader, batch = _reader(format, columns, encoding), []
+        [lines] = loose.opened(Path("-"), reader.report, encoding)
         try:
             for thread in reader.whole_threads(lines):
                 batch.append(thread)
@@ -130,18 +140,19 @@ def _without_collections() -> Iterator[None]:
             gc.enable()
 
 
-def _reader(format: str | None, columns: Columns | None) -> loose.Reader:
+def _reader(format: str | None, columns: Columns | None, encoding: str | None) -> loose.Reader:
     if format not in (None, *FORMATS):
         raise InputError(f"unknown format {format!r}; choose from {', '.join(FORMATS)}")
-    if columns and format not in (None, "table"):
+    if columns and format in ("jsonl", *FOLDER_ADAPTERS):
         raise InputError(f"columns apply to a table, not to the {format} format")
     check_columns(columns or {})
+    records.check_encoding(encoding)
     return loose.Reader(format, columns or {}, Report())
 
 
 def _note(data: StrPath, report: Report) -> None:
     if summary := report.summary():
-        log.warning("%s: %s", data, summary)
+        log.warning("%s: %s (fhgraph-data lists them)", data, summary)
 
 
 def _locate(data: StrPath) -> Path:

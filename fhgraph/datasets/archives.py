@@ -3,19 +3,24 @@
 import io
 import lzma
 import os
+import re
 import tarfile
 import zipfile
 import zlib
+from collections import deque
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import IO
 
+from fhgraph.datasets.dataset import LITTER, Report
 from fhgraph.errors import InputError, first_line
 
 MAX_FILE_BYTES = 256 << 20  # the largest in the official archives is a zip of some 20 MB
 MAX_UNPACKED_BYTES = 8 << 30  # PHEME-5 is about 0.35 GB
-_PACKED = {".tar", ".gz", ".tgz", ".bz2", ".xz", ".zip"}
+_PACKED = {".tar", ".tgz", ".zip"}
+_COMPRESSED = {".gz", ".bz2", ".xz"}
+_HIDDEN = re.compile(r"(?:^|/)(\.(?!\.?/)[^/]*/?|__MACOSX/)")
 _DAMAGE = (tarfile.TarError, zipfile.BadZipFile, EOFError, lzma.LZMAError, zlib.error, OSError)
 
 Member = tuple[str, Callable[[], IO[bytes] | None]]  # a path, and how to open it
@@ -25,32 +30,63 @@ def is_archive(path: Path) -> bool:
     if not path.is_file():
         return False
     try:
-        return path.suffix in _PACKED or zipfile.is_zipfile(path) or _starts_as_tar(path)
+        named = path.with_suffix("") if path.suffix in _COMPRESSED else path
+        return named.suffix in _PACKED or zipfile.is_zipfile(path) or _starts_as_tar(path)
     except _DAMAGE:
         return True  # reading it will say what is wrong
 
 
-def files(path: Path, wanted: Callable[[str], bool]) -> Iterator[tuple[str, bytes]]:
-    """The path and content of each wanted file, looking inside zips one level down."""
+def files(path: Path, wanted: Callable[[str], bool], report: Report) -> Iterator[tuple[str, bytes]]:
+    """The path within `path` and the content of each wanted file, and of those in its zips."""
     try:
         allowance = _Allowance(path)
-        for name, opener in _members(path, allowance):
-            if name.endswith(".zip") and not is_litter(name):
-                inner = _zip_members(io.BytesIO(_content(name, opener)), allowance)
-                yield from ((f"{name}/{n}", _content(n, o)) for n, o in inner if wanted(n))
+        for name, opener in _members(path, allowance, report):
+            if _is_hidden(name, report):
+                continue
+            if name.endswith(".zip"):
+                for inner, opens in _zip_members(io.BytesIO(_content(name, opener)), allowance):
+                    if not _is_hidden(inner := f"{name}/{inner}", report) and wanted(inner):
+                        yield inner, _content(inner, opens)
             elif wanted(name):
                 yield name, _content(name, opener)
     except _DAMAGE as error:
         raise InputError(
             f"cannot read {path} ({first_line(error).rstrip(':')}): it must be a folder, "
-            "or a whole tar or zip archive; if it was cut short, download it again, "
-            "and if it is one compressed file, unpack it"
+            "or a whole tar or zip archive; if it was cut short, download it again"
         ) from error
 
 
-def is_litter(name: str) -> bool:
-    """`.DS_Store`, `._*` and the like."""
-    return name.rpartition("/")[2].startswith(".")
+def walk(path: Path, report: Report) -> Iterator[str]:
+    """The paths within a folder of its files. Links are followed, to each folder only once."""
+    seen = set(path.resolve().parents)
+    queue = deque([(path.resolve(), "")])
+    while queue:
+        folder, prefix = queue.popleft()
+        if folder in seen:
+            continue
+        seen.add(folder)
+        for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
+            name = prefix + entry.name
+            is_folder = Path(entry).is_dir() if entry.is_symlink() else entry.is_dir()
+            if _is_hidden(name + "/" * is_folder, report):
+                continue
+            if not is_folder:
+                yield name
+            elif entry.is_symlink():  # last, so that a folder goes by its own name
+                queue.append((Path(entry).resolve(), f"{name}/"))
+            else:
+                queue.appendleft((Path(entry), f"{name}/"))
+
+
+def _is_hidden(name: str, report: Report) -> bool:
+    """Hidden files and folders are not data. They are counted here."""
+    if not (hidden := _HIDDEN.search(name)):
+        return False
+    if hidden[1].startswith((".DS_Store", "._", "__MACOSX")):
+        report.ignored_files[LITTER] += 1
+    elif (said := name[: hidden.end()]) not in report.ignored_files:
+        report.pass_over(said)
+    return True
 
 
 def _starts_as_tar(path: Path) -> bool:
@@ -73,13 +109,10 @@ class _Allowance:
         return size
 
 
-def _members(path: Path, allowance: _Allowance) -> Iterator[Member]:
+def _members(path: Path, allowance: _Allowance, report: Report) -> Iterator[Member]:
     if path.is_dir():
-        # Absolute, since the names of the folders above may hold the label and the event.
-        for folder, _, names in os.walk(path.resolve(), onerror=_raise, followlinks=True):
-            for name in names:
-                file = f"{folder}/{name}".replace(os.sep, "/")
-                yield file, partial(io.FileIO, file)
+        for name in walk(path, report):
+            yield name, partial(io.FileIO, f"{path}/{name}")
     elif not _starts_as_tar(path) and zipfile.is_zipfile(path):
         yield from _zip_members(path, allowance)
     else:
@@ -87,7 +120,7 @@ def _members(path: Path, allowance: _Allowance) -> Iterator[Member]:
             for member in tar:
                 allowance.spend(member.size + tarfile.BLOCKSIZE)
                 if member.isfile():
-                    yield member.name, partial(tar.extractfile, member)
+                    yield member.name.removeprefix("./"), partial(tar.extractfile, member)
             # tarfile takes a cut inside a header for the end. A whole tar ends in zeros, and
             # reading on makes the decompressor check its checksum.
             if not any([*iter(lambda: allowance.spend(len(tar.fileobj.read(1 << 20))), 0)]):
@@ -112,7 +145,3 @@ def _content(name: str, opener: Callable[[], IO[bytes] | None]) -> bytes:
     if len(content) > MAX_FILE_BYTES:
         raise InputError(f"{name} is over the limit of {MAX_FILE_BYTES >> 20} MB for one file")
     return content
-
-
-def _raise(error: OSError) -> None:
-    raise error

@@ -5,6 +5,12 @@ from dataclasses import dataclass, field
 
 from fhgraph.thread import Thread
 
+# Files that are counted, but are no news to anyone.
+LITTER = "system files, such as .DS_Store"
+EXTRAS = "files of the dataset that hold no post or label"
+_OTHERS = "other files"
+_LISTED, _SAID = 20, 3  # files that are named in a report, and in its summary
+
 
 @dataclass
 class Report:
@@ -25,6 +31,10 @@ class Report:
         self.skipped_threads[reason] += 1
         self.skipped_posts[f"in skipped threads: {reason}"] += posts
 
+    def pass_over(self, file: str) -> None:
+        """For a file that was not read, and that its owner may have meant to be."""
+        self.ignored_files[file if len(self.ignored_files) < _LISTED else _OTHERS] += 1
+
     def summary(self) -> str:
         """One line, or nothing if the data was clean."""
         counts = {
@@ -33,7 +43,11 @@ class Report:
             "posts skipped": self.skipped_posts.total(),
         }
         said = ", ".join(f"{what}: {count:,}" for what, count in counts.items() if count)
-        return said and f"{said} (fhgraph-data lists them)"
+        if files := sorted(self.ignored_files.keys() - {LITTER, EXTRAS}):
+            count = sum(self.ignored_files[file] for file in files)
+            which = ", ".join(files) if count <= _SAID and _OTHERS not in files else f"{count:,}"
+            said += f"{said and ', '}files passed over: {which}"
+        return said
 
 
 @dataclass(frozen=True)

@@ -4,19 +4,21 @@ import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 from fhgraph.datasets import archives
-from fhgraph.datasets.dataset import Report
+from fhgraph.datasets.dataset import EXTRAS, Report
 from fhgraph.datasets.platforms import parse_post
 from fhgraph.datasets.repair import repair
 from fhgraph.errors import InputError, first_line
 from fhgraph.progress import progress
 from fhgraph.thread import Post, Thread
 
+_POSTS = re.compile("source-tweets?|reactions|replies")
+_NOTES = re.compile(r"readme|licen[cs]e|subtaskA|\.(?:py|md|pdf|html)$", re.IGNORECASE)
 _WANTED = re.compile(
-    r"(?:^|/)(?:(?P<posts>source-tweets?|reactions|replies)/[^/]+|(?P<note>structure|annotation)"
+    rf"(?:^|/)(?:(?P<posts>{_POSTS.pattern})/[^/]+|(?P<note>structure|annotation)"
     r"|[^/]*(?:-key|subtask[bB][^/]*))\.json$"
 )
 
@@ -44,24 +46,35 @@ def scan(path: Path, report: Report) -> Scan:
     """One pass over the files, in whatever order they come, keeping only what threads need."""
 
     def wanted(name: str) -> bool:
-        if archives.is_litter(name):
-            report.ignored_files["hidden files, such as .DS_Store"] += 1
-        elif _match(name):
-            return True
-        else:
-            report.ignored_files["files that hold no post or label"] += 1
-        return False
+        if not (match := _match(above + name)):
+            others.append(name)
+        return bool(match)
 
-    found = Scan()
-    for name, content in progress("Reading", archives.files(path, wanted), unit=" files"):
+    # The names of the folders above may hold the label and the event.
+    above = f"{path.resolve().as_posix()}/" if path.is_dir() else ""
+    found, others = Scan(), list[str]()
+    for name, content in progress("Reading", archives.files(path, wanted, report), unit=" files"):
         try:
-            _file(found, name, content, report)
+            _file(found, name := above + name, content, report)
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
             raise InputError(
                 f"{name} is damaged ({type(error).__name__}: {first_line(error)}); "
                 "restore or remove it"
             ) from error
+    for name in sorted(others) if found.folders else ():
+        if _is_extra(PurePosixPath(above + name), found):
+            report.ignored_files[EXTRAS] += 1
+        else:
+            report.pass_over(name)
     return found
+
+
+def _is_extra(file: PurePosixPath, found: Scan) -> bool:
+    """What the datasets come with: notes, stance labels, and more on each thread."""
+    if _POSTS.fullmatch(file.parent.name):
+        return False
+    is_in_thread = any(str(home) in found.folders for home in file.parents)
+    return is_in_thread or bool(_NOTES.search(file.name))
 
 
 def _match(name: str) -> re.Match[str] | None:

@@ -13,7 +13,7 @@ from fhgraph.thread import Post, Provenance, Thread, part_named
 
 
 def threads(records: Iterable[Record], report: Report) -> Iterator[Thread]:
-    for value, where in records:
+    for value, where, _ in records:
         try:
             yield _thread(value, report)
         except InputError as error:
@@ -59,7 +59,7 @@ def _thread(record: Any, report: Report) -> Thread:
     return Thread(
         name,
         posts,
-        _name(record, "label"),
+        values.word(record.get("label"), "label"),
         _name(record, "event"),
         part_named(_name(record, "split")),
         _provenance(record["synthetic"]) if record.get("synthetic") else None,

@@ -1,5 +1,6 @@
 """The JSON records of a file or a pipe: one to a line, or in indented documents and arrays."""
 
+import codecs
 import json
 import re
 from collections import deque
@@ -7,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from io import BufferedIOBase
 from typing import Any, NamedTuple
 
+from fhgraph.datasets import unsupported
 from fhgraph.errors import InputError
 
 MAX_RECORD_BYTES = 256 << 20
@@ -16,13 +18,18 @@ _CONTENT = re.compile(r"[^\s\ufeff]|\Z")
 class Record(NamedTuple):
     value: Any
     where: str  # the file and the line, for messages
+    array: int = 0  # which of the file's arrays holds it, counting from 1
 
 
 class Lines:
     """A stream's lines. It never waits for more than it needs, and knows when it would have to."""
 
-    def __init__(self, stream: BufferedIOBase, name: str) -> None:
-        self.stream, self.name = stream, name
+    def __init__(
+        self, stream: BufferedIOBase, name: str, encoding: str | None = None, file: str = ""
+    ) -> None:
+        """`name` is for messages, and `file` the name within the data. Lines come as UTF-8."""
+        self.name, self.file = name, file or name
+        self._chunks = _chunks(stream, name, encoding)
         self._ready: deque[bytes] = deque()
         self._partial = bytearray()
 
@@ -41,7 +48,7 @@ class Lines:
         return any(map(_has_content, self._ready))
 
     def _read(self) -> bool:
-        while chunk := self.stream.read1(1 << 20):
+        for chunk in self._chunks:
             whole, newline, rest = chunk.rpartition(b"\n")
             if newline:
                 self._ready += (
@@ -62,10 +69,13 @@ def is_json(lines: Lines) -> bool:
 
 def read(lines: Iterable[bytes], name: str) -> Iterator[Record]:
     """An array's items are records of their own."""
+    arrays = 0
     for value, line in _documents(iter(lines), name):
         where = f"{name}, line {line}"
         if isinstance(value, list):
-            yield from (Record(item, f"{where}, item {n}") for n, item in enumerate(value, 1))
+            arrays += 1
+            for n, item in enumerate(value, 1):
+                yield Record(item, f"{where}, item {n}", arrays)
         else:
             yield Record(value, where)
 
@@ -75,10 +85,45 @@ def decoded(content: bytes, name: str, line: int) -> str:
         return content.decode("utf-8-sig")
     except UnicodeDecodeError as error:
         line += content.count(b"\n", 0, error.start)
+        raise _undecodable(f"{name}, line {line}", "UTF-8") from None
+
+
+def check_encoding(encoding: str | None) -> None:
+    try:
+        "".encode("utf-8" if encoding is None else encoding)
+    except (LookupError, ValueError, TypeError):
         raise InputError(
-            f"{name}, line {line}: not UTF-8; save it as UTF-8 text (in a spreadsheet, CSV UTF-8), "
-            "or unpack it if it is compressed"
+            f"unknown encoding {encoding!r}; give a name such as cp1252, utf-16 or gb18030"
         ) from None
+
+
+def _chunks(stream: BufferedIOBase, name: str, encoding: str | None) -> Iterator[bytes]:
+    chunk = stream.read1(1 << 20)
+    unsupported.check_start(chunk, name)
+    if encoding is None or codecs.lookup(encoding).name.startswith("utf-8"):
+        if b"\0" in chunk[:4]:  # UTF-16, whose Latin letters would pass for UTF-8
+            raise _undecodable(f"{name}, line 1", "UTF-8")
+        while chunk:
+            yield chunk
+            chunk = stream.read1(1 << 20)
+        return
+    if chunk.startswith(codecs.BOM_UTF8):
+        raise InputError(f"{name} is marked as UTF-8, not {encoding}; leave out --encoding")
+    decoder = codecs.getincrementaldecoder(encoding)()
+    try:
+        while chunk:
+            yield decoder.decode(chunk).encode()
+            chunk = stream.read1(1 << 20)
+        yield decoder.decode(b"", final=True).encode()
+    except UnicodeError as error:
+        raise _undecodable(name, f"{encoding} ({error})") from None
+
+
+def _undecodable(where: str, encoding: str) -> InputError:
+    return InputError(
+        f"{where}: not {encoding}; name its encoding with --encoding, such as cp1252, utf-16 or "
+        "gb18030, or save it as UTF-8 (in a spreadsheet, CSV UTF-8)"
+    )
 
 
 def _documents(lines: Iterator[bytes], name: str) -> Iterator[tuple[Any, int]]:

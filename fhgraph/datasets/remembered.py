@@ -14,6 +14,7 @@ from hashlib import sha256
 from itertools import islice
 from pathlib import Path
 
+from fhgraph.datasets import archives
 from fhgraph.datasets.dataset import Report
 from fhgraph.files import cache_folder, digest, replacing
 from fhgraph.thread import Post, Thread
@@ -85,11 +86,9 @@ def _states(path: Path) -> Iterator[str]:
 
     Unlike its other time, that of a file's last change of status cannot be set back.
     """
-    queue: list[Path | os.DirEntry[str]] = [path]
-    while queue:
-        entry = queue.pop()
-        if entry.is_dir():
-            queue += os.scandir(entry)
-        else:
-            state = entry.stat()
-            yield f"{os.fspath(entry)} {state.st_size} {state.st_mtime_ns} {state.st_ctime_ns}"
+    passed_over = Report()
+    names = archives.walk(path, passed_over) if path.is_dir() else [""]
+    for name in names:
+        state = os.stat(f"{path}/{name}" if name else path)  # noqa: PTH116 (twice as quick)
+        yield f"{name} {state.st_size} {state.st_mtime_ns} {state.st_ctime_ns}"
+    yield str(passed_over.ignored_files)

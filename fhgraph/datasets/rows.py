@@ -1,7 +1,7 @@
 """Threads from loose posts, which tables and platform exports give in any order."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
 from fhgraph.datasets.dataset import Report
@@ -9,6 +9,8 @@ from fhgraph.datasets.repair import repair
 from fhgraph.errors import InputError
 from fhgraph.labels import plain
 from fhgraph.thread import Post, Thread, part_named
+
+THIS_FILE = "\0"  # as a row's thread, where a file holds one thread and does not name it
 
 
 @dataclass(slots=True)
@@ -19,6 +21,18 @@ class Row:
     event: str | None = None
     split: str | None = None
     where: str = ""
+    aliases: tuple[str, ...] = ()  # the post's other ids, for its adapter's `groups`
+    is_embedded: bool = False  # an original inside its retweet, which counts only if it is new
+
+
+def rename(rows: Iterable[Row], names: Mapping[str, str]) -> None:
+    """Change ids wherever they stand: on posts, as parents and as threads."""
+    for row in rows if names else ():
+        post = row.post
+        if post.id in names or post.parent in names:
+            parent = post.parent and names.get(post.parent, post.parent)
+            row.post = Post(names.get(post.id, post.id), parent, post.text, post.time)
+        row.thread = row.thread and names.get(row.thread, row.thread)
 
 
 def by_thread(rows: Iterable[Row]) -> dict[str, list[Row]]:
@@ -52,6 +66,25 @@ def by_ancestry(rows: list[Row]) -> dict[str, list[Row]]:
         home |= dict.fromkeys(path, home[top.post.id])
         groups[home[row.post.id]].append(row)
     return groups
+
+
+def by_platform_ids(rows: list[Row], report: Report) -> dict[str, list[Row]]:
+    """Pages overlap, and a post may be edited or deleted between two: its first text is kept."""
+    kept: dict[str, Row] = {}
+    for row in rows:
+        first = kept.setdefault(row.post.id, row)
+        if first is not row:
+            if first.is_embedded or row.is_embedded:
+                report.posts_found -= 1
+            else:
+                report.skipped_posts["a second copy of a post"] += 1
+            if first.label and row.label and plain(first.label) != plain(row.label):
+                raise InputError(f"{row.where}: the label differs from the one at {first.where}")
+            if not first.post.text or (first.is_embedded and not row.is_embedded and row.post.text):
+                first.post, first.is_embedded = row.post, row.is_embedded
+            for field in ("thread", "label", "event", "split"):
+                setattr(first, field, getattr(first, field) or getattr(row, field))
+    return by_ancestry(list(kept.values()))
 
 
 def threads(groups: dict[str, list[Row]], report: Report) -> list[Thread]:

@@ -2,7 +2,6 @@
 
 import json
 import re
-import unicodedata
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from decimal import Decimal
@@ -11,7 +10,7 @@ from typing import Any
 
 from fhgraph.errors import InputError
 
-_GROUPED = re.compile(r"[1-9]\d{0,2}([,.' ])\d{3}(?:\1\d{3})*")  # shown with thousands separators
+_GAPS = {"", "null", "none", "na", "n/a", "#n/a", "nan", "<na>", "nat", "\\n", "-"}
 _DECIMAL = re.compile(r"\d+[.,]00?|\d[.,]\d+e\+?\d{1,3}|\de\+\d{1,3}", re.IGNORECASE)
 _BROKEN = re.compile(r"#(?:REF!|VALUE!|DIV/0!|NAME\?|NUM!|##+)")
 _UNIX = re.compile(r"\d{9,13}(?:\.\d+)?")
@@ -35,26 +34,45 @@ def name(value: Any, what: str) -> str | None:
     return None if value is None else str(value)
 
 
+def word(value: Any, what: str) -> str | None:
+    """A label, which JSON may also give as a boolean or any number."""
+    if isinstance(value, bool) or (isinstance(value, float) and 0 < value % 1 < 1):
+        return str(value).lower()
+    return name(value, what)
+
+
+def filled(cell: Any) -> Any:
+    """None for the ways in which spreadsheets, R, pandas and databases write a gap."""
+    is_gap = cell.strip().casefold() in _GAPS if isinstance(cell, str) else cell != cell
+    return None if is_gap else cell
+
+
 def cell(value: Any, what: str) -> str | None:
-    """An id or a label that may have been through a spreadsheet, or a column of floats."""
-    found = unicodedata.normalize("NFKC", name(value, what) or "")
+    """An id or a label as it is written, unless a spreadsheet has destroyed it."""
+    found = name(value, what)
+    if found is None or found.isalnum():
+        return found
     if _BROKEN.fullmatch(found):
         raise InputError(f"the {what} is the spreadsheet error {found}; mend that cell")
-    if _GROUPED.fullmatch(found):
-        return re.sub(r"\D", "", found)
-    if not _DECIMAL.fullmatch(found):
-        return found or None
-    number = Decimal(found.replace(",", "."))
-    if number >= 2**53 or int(number.as_tuple().exponent) > 0 or number % 1:
-        raise InputError(
-            f"the {what} {found} was rounded by a spreadsheet, and its digits are lost; "
-            "export again with that column formatted as text"
-        )
-    return str(int(number))
+    if _DECIMAL.fullmatch(found):
+        number = Decimal(found.replace(",", "."))
+        if number >= 2**53 or int(number.as_tuple().exponent) > 0 or number % 1:
+            raise InputError(
+                f"the {what} {found} was rounded by a spreadsheet, and its digits are lost; "
+                "export again with that column formatted as text"
+            )
+    return found
+
+
+def whole(text: str) -> str:
+    """12 for `12.0`, as a column of floats has it."""
+    return str(int(Decimal(text.replace(",", ".")))) if _DECIMAL.fullmatch(text) else text
 
 
 def time(value: Any, day_first: bool | None = None) -> datetime | None:
     """UTC unless it says otherwise. Without `day_first`, 01/02/2024 is refused."""
+    if isinstance(value, datetime):
+        return value
     text = "" if value is None or value != value else str(value).strip()
     if not text:
         return None

@@ -1,30 +1,74 @@
-"""Bluesky: responses of `app.bsky.feed.getPostThread`."""
+"""Bluesky: threads, feeds and lists of posts, from the API or in the Python SDK's snake case."""
 
 from collections.abc import Iterator
 from typing import Any
 
 from fhgraph.datasets import values
 from fhgraph.datasets.dataset import Report
+from fhgraph.datasets.flat import Cells, snake_case
 from fhgraph.datasets.rows import Row
 from fhgraph.thread import Post
 
 
 def recognises(record: dict[str, Any]) -> bool:
-    view = record.get("thread")
-    return isinstance(view, dict) and bool(view.keys() & {"post", "notFound", "blocked"})
+    view = next(iter(_views(record)), None)
+    if not isinstance(view, dict):
+        return False
+    post = view.get("post", view)
+    return _is_gone(view) or (isinstance(post, dict) and {"uri", "record"} <= post.keys())
 
 
 def rows(record: dict[str, Any], report: Report) -> Iterator[Row]:
-    stack = [record["thread"]]
+    stack = [(view, False) for view in reversed(_views(record))]
     while stack:
-        view = stack.pop()
-        if view.get("notFound") or view.get("blocked"):
+        view, is_below = stack.pop()
+        if _is_gone(view):
             report.skip_post("deleted or blocked on Bluesky")
             continue
-        post, written = view["post"], view["post"]["record"]
+        if "reasonRepost" in str(view.get("reason")):
+            report.skip_post("a repost, folded into its original")
+        post = view.get("post", view)
+        written = post["record"]
         above = written.get("reply") or {}
         parent, root = (above[link]["uri"] if above else None for link in ("parent", "root"))
         # The server's clock: `createdAt` is whatever the author's client declares.
-        time = values.time(post.get("indexedAt") or written.get("createdAt"))
+        time = values.time(_get(post, "indexedAt") or _get(written, "createdAt"))
         yield Row(Post(post["uri"], parent, written["text"], time), root)
-        stack += filter(None, [view.get("parent"), *(view.get("replies") or [])])
+        is_open = is_below or view is record.get("thread")
+        if is_open and view.get("replies") is None and (count := _get(post, "replyCount")):
+            report.repairs["Bluesky replies below the depth asked for: not in the file"] += count
+        shown = view.get("reply") or {}  # a feed shows the posts above a reply
+        ancestors = [view.get("parent"), shown.get("parent"), shown.get("root")]
+        stack += [(other, False) for other in ancestors if other]
+        stack += [(other, True) for other in view.get("replies") or []]
+
+
+def recognises_row(cells: Cells, row: Row) -> bool:
+    return row.post.id.startswith("at://") and isinstance(_post(cells).get("record"), dict)
+
+
+def record(cells: Cells, row: Row) -> dict[str, Any]:
+    post = _post(cells)
+    written = {"text": ""} | post["record"] | ({"text": row.post.text} if row.post.text else {})
+    time = row.post.time or _get(post, "indexedAt")
+    post = {"uri": row.post.id, "record": written, "indexedAt": time}
+    return {"post": post, "reason": cells.get("reason"), "replies": cells.parsed("replies")}
+
+
+def _post(cells: Cells) -> dict[str, Any]:
+    if isinstance(post := cells.get("post"), dict):
+        return post
+    return {"record": cells.parsed("record"), "indexedAt": cells.get("indexed_at")}
+
+
+def _views(record: dict[str, Any]) -> list[Any]:
+    lists = (record[key] for key in ("feed", "posts") if isinstance(record.get(key), list))
+    return next(lists, [record.get("thread", record)])
+
+
+def _is_gone(view: dict[str, Any]) -> bool:
+    return "uri" in view and True in (_get(view, "notFound"), view.get("blocked"))
+
+
+def _get(fields: dict[str, Any], key: str) -> Any:
+    return fields[key] if key in fields else fields.get(snake_case(key))
