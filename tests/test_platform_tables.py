@@ -166,6 +166,21 @@ def test_reddit_in_two_tables_with_labels_and_headers_of_the_users_own(tmp_path)
     assert fhgraph.load(tmp_path, columns={"label": "Urteil"})[0].label == "fake"
 
 
+def test_comments_that_each_repeat_their_submission(tmp_path):
+    header = "submission_id,title,selftext,comment_id,parent_id,body\n"
+    rows = "s,Mill,shut,a,t3_s,No\ns,Mill,shut,b,t1_a,Yes\n"
+    (tmp_path / "a.csv").write_text(header + rows)
+    assert read(tmp_path) == {
+        "s": [("s", None, "Mill\n\nshut"), ("a", "s", "No"), ("b", "a", "Yes")]
+    }
+
+
+def test_pandas_json_by_column(tmp_path):
+    table = {"id": [1, 2], "in_reply_to_status_id": [None, 1.0], "text": [RAW, "No"]}
+    by_column = {key: dict(enumerate(cells)) for key, cells in table.items()}
+    assert read(save([by_column], tmp_path / "posts", "json")) == CHAIN
+
+
 def test_a_plain_table_is_not_cleaned(tmp_path):
     texts = ["RT @a: b &amp; c\\n", "[removed]", "<p>d</p>"]
     rows = [{"id": i, "parent_id": "", "title": "t", "body": text} for i, text in enumerate(texts)]

@@ -67,6 +67,7 @@ SAVED = {
     "zero": CLEAN.replace("1,,", "1,0,").replace("4,,", "4,0,"),
     "reddit": CLEAN.replace(",1,", ",t3_1,").replace(",2,", ",t1_2,"),
     "total": CLEAN + "Total,,,2,\n",
+    "total that is an id": CLEAN + "Total,3,,,\n",
     "twice": CLEAN + CLEAN,
     "label on every row": CLEAN.replace("?,,", "?, FAKE ,"),
     "american": with_times(lambda t: t.strftime("%m/%d/%Y %I:%M %p")),
@@ -151,7 +152,12 @@ def test_texts_alone_are_numbered_by_row(read):
     assert [t.label for t in read(",text,label\n0,a,fake\n1,b,real\n").threads] == ["fake", "real"]
     with pytest.raises(InputError, match="no parent column"):  # `Re` might be one
         read("Nr,Re,text\n1,,a\n2,1,b\n")
-    assert len(read("text,author\na,x\nb,y\n", columns={"parent": ""}).threads) == 2
+    assert len(read("Nr,Re,text\n1,,a\n2,1,b\n", columns={"parent": ""}).threads) == 2
+    assert len(read("```\ntext,author,Nr\na,x,1\nb,y,2\n```\n").threads) == 2
+
+
+def test_a_sum_of_labels_is_no_post(read):
+    assert [t.label for t in read("text,label\na,1\nb,1\nTotal,2\n").threads] == ["1", "1"]
 
 
 def test_a_long_cell_leaves_the_csv_limit_as_it_was(read):

@@ -1,8 +1,11 @@
 """Which of a table's columns holds what."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import zip_longest
+from typing import Any
 
+from fhgraph.datasets import values
 from fhgraph.errors import InputError
 
 # In order of preference. Case, spaces and punctuation in a header do not count.
@@ -50,14 +53,15 @@ def missing(found: Mapping[str, list[int]], columns: Columns) -> list[str]:
     return [field for field in wanted if not found[field] and columns.get(field) != ""]
 
 
-def require(header: Sequence[str], columns: Columns, where: str) -> None:
-    """Ids and parents may both be absent, if no header that we do not know could be one."""
+def require(
+    header: Sequence[str], lines: Iterable[Sequence[Any]], columns: Columns, where: str
+) -> None:
+    """Without ids, parents or threads, a table is a list of sources, unless it seems linked."""
     found = locate(header, columns)
     absent = missing(found, columns)
     if "id" in absent and "id" not in columns and not found["parent"] and not found["thread"]:
         absent.remove("id")
-        is_all_known = sum(map(len, found.values())) == sum(map(bool, map(_key, header)))
-        if is_all_known and "parent" not in columns:
+        if "parent" not in columns and not _seems_linked(header, found, lines):
             absent.remove("parent")
     if absent:
         field, shown = absent[0], ", ".join(cell[:30] for cell in header[:20])
@@ -74,6 +78,24 @@ def positions(header: Sequence[str], columns: Columns, where: str) -> dict[str, 
         if len(places) > 1:
             raise InputError(f"{where}: two columns could be the {field}; rename one")
     return {field: places[0] for field, places in found.items() if places}
+
+
+def _seems_linked(
+    header: Sequence[str], found: Mapping[str, list[int]], lines: Iterable[Sequence[Any]]
+) -> bool:
+    """Whether two columns that we do not know could be an id and a parent that refers to it."""
+    known = {place for places in found.values() for place in places}
+    others = [
+        [str(values.filled(cell) or "").removesuffix(".0") for cell in column]
+        for place, column in enumerate(zip_longest(*lines))
+        if place not in known and place < len(header) and _key(header[place])
+    ]
+    for ids in others:
+        if len(names := set(ids) - {""}) > 0.9 * len(ids):  # a few rows may be repeated
+            pairs = (pair for parents in others for pair in zip(ids, parents, strict=True))
+            if any(parent != name and parent in names for name, parent in pairs):
+                return True
+    return False
 
 
 def _key(header: str) -> str:

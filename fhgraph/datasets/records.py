@@ -68,10 +68,13 @@ def is_json(lines: Lines) -> bool:
 
 
 def read(lines: Iterable[bytes], name: str) -> Iterator[Record]:
-    """An array's items are records of their own."""
+    """An array's items are records of their own, and so are the rows of pandas' `to_json()`."""
     arrays = 0
     for value, line in _documents(iter(lines), name):
         where = f"{name}, line {line}"
+        if _is_by_column(value):
+            numbers = next(iter(value.values()))
+            value = [{key: column.get(n) for key, column in value.items()} for n in numbers]
         if isinstance(value, list):
             arrays += 1
             for n, item in enumerate(value, 1):
@@ -163,6 +166,14 @@ def _parse(text: str, name: str, first_line: int) -> Iterator[tuple[Any, int]]:
             cause = "nested over 900 deep" if isinstance(error, RecursionError) else "a huge number"
             raise InputError(f"{name}, line {line}: not JSON that can be read ({cause})") from None
         yield value, line
+
+
+def _is_by_column(value: Any) -> bool:
+    return (
+        isinstance(value, dict)
+        and bool(value)
+        and all(isinstance(one, dict) and "".join(one).isdecimal() for one in value.values())
+    )
 
 
 def _has_content(line: bytes) -> bool:

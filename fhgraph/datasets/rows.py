@@ -22,7 +22,7 @@ class Row:
     split: str | None = None
     where: str = ""
     aliases: tuple[str, ...] = ()  # the post's other ids, for its adapter's `groups`
-    is_embedded: bool = False  # an original inside its retweet, which counts only if it is new
+    is_embedded: bool = False  # repeated inside a retweet or a comment: it counts only if new
 
 
 def rename(rows: Iterable[Row], names: Mapping[str, str]) -> None:

@@ -51,12 +51,12 @@ def read(
     header = Header(table.header)
     places = columns.positions(table.header, mapped, table.name)
     if not {"id", *filter(mapped.get, mapped)} <= places.keys():  # no platform makes up for these
-        columns.require(table.header, mapped, table.name)
+        _require_columns(table, mapped)
     lines, rows = _rows(table, places)
     sample = [(Cells(header, lines[i]), rows[i]) for i in _sample(rows)]
     format = format or exports.of_table(sample) or "table"
     if format == "table" or not header.names & _INSTEAD_OF_PARENT:
-        columns.require(table.header, mapped, table.name)
+        _require_columns(table, mapped)
     log.info("Columns: %s", ", ".join(f"{f}={table.header[i]!r}" for f, i in places.items()))
     if len(rows) > 1 and _is_footer(rows, Cells(header, lines[-1]), format):
         report.skip_post("a last row with no text and no link to a post, such as a total")
@@ -76,6 +76,10 @@ def read(
     return format, rows
 
 
+def _require_columns(table: Table, mapped: Columns) -> None:
+    columns.require(table.header, (cells for cells, _ in table.lines), mapped, table.name)
+
+
 def _rows(table: Table, places: dict[str, int]) -> tuple[list[Sequence[Any]], list[Row]]:
     """The lines that hold a post, and those posts."""
     header = table.header
@@ -89,6 +93,8 @@ def _rows(table: Table, places: dict[str, int]) -> tuple[list[Sequence[Any]], li
         fields = {field: cells[i] for field, i in places.items() if i < len(cells)}
         if all(str(cell).lstrip("\ufeff") == header[places[f]] for f, cell in fields.items()):
             continue  # the header again
+        if cells == ["```"]:
+            continue  # the end of a table pasted from Markdown
         has_text = "id" not in places and str(fields.get("text") or "").strip()
         if has_text or any(values.filled(cell) is not None for cell in fields.values()):
             if "id" not in places:
@@ -109,10 +115,14 @@ def _is_footer(rows: list[Row], last: Cells, format: str) -> bool:
         return {row.post.id, row.post.parent, row.thread} - {None}
 
     row = rows[-1]
+    if row.post.text.strip().casefold() == "total" and row.label and row.label.isdecimal():
+        return all(other.label != row.label for other in rows[:-1])  # a sum of 0/1 labels
     if row.post.text or (format != "table" and (row.post.parent or row.post.time)):
         return False
     if format != "table" and any(map(last.get, ("title", "record", "post", "reblog", "content"))):
         return False
+    if row.post.id.isalpha() and all(other.post.id.isdecimal() for other in rows[:-1]):
+        return True  # "Total", beside a sum of parents that may happen to be an id
     return all(map(names(row).isdisjoint, map(names, rows[:-1])))
 
 

@@ -6,6 +6,7 @@ prefixes `t1_` and `t3_`.
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from fhgraph.datasets import platforms, values
@@ -37,7 +38,10 @@ def rows(record: dict[str, Any], report: Report) -> Iterator[Row]:
         elif thing.get("kind") == "more":
             report.repairs["Reddit 'more' stubs: their comments are not in the file"] += 1
         else:
-            yield _row(data, report)
+            yield (row := _row(data, report))
+            if row.post.parent and row.thread and data.get("title"):  # joined to its submission
+                above = {"title": data["title"], "selftext": data.get("selftext")}
+                yield replace(_row(above | {"id": row.thread[3:]}, Report()), is_embedded=True)
             if isinstance(data.get("replies"), dict):  # "" where there are none
                 stack.append(data["replies"])
 
@@ -46,7 +50,7 @@ def recognises_row(cells: Cells, row: Row) -> bool:
     if any(_PREFIX.match(name or "") for name in (row.post.id, row.post.parent, row.thread)):
         return True
     if cells.has("selftext", "subreddit"):
-        return cells.has("parent_id", "link_id") or (
+        return cells.has("parent_id", "link_id", "submission_id") or (
             cells.has("title") and not cells.has("comment_id")
         )
     return False
