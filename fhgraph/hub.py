@@ -12,6 +12,7 @@ import torch
 
 from fhgraph.errors import InputError, OutageError, first_line, is_exhaustion
 from fhgraph.files import MODEL_SUFFIXES, digest, file_digest
+from fhgraph.progress import can_redraw
 from fhgraph.store import Store
 
 # Each in the order in which transformers prefers them.
@@ -143,6 +144,9 @@ def load_pretrained(
     library_log = transformers.utils.logging
     verbosity = library_log.get_verbosity()
     library_log.set_verbosity_error()  # unused task heads are expected, and reported at length
+    had_bars = library_log.is_progress_bar_enabled()
+    if had_bars and not can_redraw():
+        library_log.disable_progress_bar()
     try:
         tokenizer = load_tokenizer(files)
         files.weights()  # tells an outage from a model without weights
@@ -158,6 +162,8 @@ def load_pretrained(
             )
     finally:
         library_log.set_verbosity(verbosity)
+        if had_bars and not can_redraw():
+            library_log.enable_progress_bar()
     _check_match(name, tokenizer, model, report)
     return tokenizer, model.to(device).eval()
 

@@ -5,7 +5,7 @@ from collections.abc import Collection
 
 from fhgraph.errors import InputError
 from fhgraph.labels import count_labels, plain
-from fhgraph.thread import Thread, as_name
+from fhgraph.thread import Thread, as_label
 
 # As `plain` writes them. Of several fakes, the earliest here is flagged.
 _FAKE = re.findall(
@@ -28,7 +28,7 @@ def positive_label(threads: Collection[Thread], asked: object = None) -> str:
     labels = {plain(label): label for label in count_labels(threads)}
     choices = ", ".join(labels.values())
     if asked is not None:
-        name = as_name(asked, "the positive class") or ""
+        name = as_label(asked, "the positive class") or ""
         if plain(name) not in labels:
             raise InputError(f"no thread is labelled {name!r}; choose from {choices}")
         return labels[plain(name)]

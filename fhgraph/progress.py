@@ -15,7 +15,7 @@ _SECONDS_A_LINE = 30
 def progress(what: str, items: Iterable[Any] | None = None, **options: Any) -> tqdm:
     """A bar that appears only once the work has proved long. Under torchrun, only the first's."""
     options |= {} if is_first() and sys.stderr else {"disable": True}
-    if options.get("disable") or _can_redraw():
+    if options.get("disable") or can_redraw():
         return tqdm(items, desc=what, delay=2, mininterval=1, dynamic_ncols=True, **options)
     options |= {
         "file": _Lines(),
@@ -27,7 +27,7 @@ def progress(what: str, items: Iterable[Any] | None = None, **options: Any) -> t
     return tqdm(items, desc=what, delay=_SECONDS_A_LINE, mininterval=_SECONDS_A_LINE, **options)
 
 
-def _can_redraw() -> bool:
+def can_redraw() -> bool:
     is_notebook = type(sys.stderr).__module__.startswith("ipykernel")
     return is_notebook or (hasattr(sys.stderr, "isatty") and sys.stderr.isatty())
 

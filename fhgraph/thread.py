@@ -63,7 +63,8 @@ class Thread:
     def __post_init__(self) -> None:
         if not isinstance(self.label, str | None):
             object.__setattr__(self, "label_header", self.label_header or "label")
-        for name in ("id", "label", "event"):
+        object.__setattr__(self, "label", as_label(self.label))
+        for name in ("id", "event"):
             object.__setattr__(self, name, as_name(getattr(self, name), f"a thread's {name}"))
         if self.id is None:
             raise InputError("a thread needs an id")
@@ -85,33 +86,41 @@ class Thread:
 
 
 def as_name(value: Any, what: str) -> str | None:
-    """An id, a label or an event as text, which is how a file gives it. None for a gap."""
+    """An id as text, or None for a gap. Whole numbers will do, and floats while they are exact."""
     if value is None or isinstance(value, str):
         return (value or "").strip() or None
-    value = value.item() if getattr(value, "shape", None) == () else value  # NumPy's scalars
-    if isinstance(value, bool):
-        return str(value).lower()
-    if isinstance(value, Real) and value != value:
+    if isinstance(value, Real) and value != value:  # NaN, as pandas writes a gap
         return None
     is_exact = isinstance(value, float) and value.is_integer() and abs(value) < 2**53
-    if not (is_exact or isinstance(value, Integral)):
-        raise InputError(f"{what} is {value!r:.40}; give a string or a whole number")
+    if isinstance(value, bool) or not (is_exact or isinstance(value, Integral)):
+        raise InputError(f"{what} is {value!r:.40}; write it as a string")
     return str(int(value))
 
 
-def as_threads(threads: Iterable[Thread]) -> list[Thread]:
-    """A caller's threads as a list."""
+def as_label(value: Any, what: str = "a label") -> str | None:
+    """A label as text, from Python as from a file. It may also be a boolean, or any number."""
+    value = value.item() if getattr(value, "shape", None) == () else value  # NumPy's scalars
+    if isinstance(value, bool) or (isinstance(value, float) and 0 < value % 1 < 1):
+        return str(value).lower()
+    return as_name(value, what)
+
+
+def each_thread(threads: Iterable[Thread]) -> Iterator[Thread]:
+    """A caller's threads, checked as they come."""
     if isinstance(threads, str | bytes | dict) or not isinstance(threads, Iterable):
         raise InputError(
             f"expected a list of threads, such as fhgraph.load gives, not {threads!r:.40}"
         )
-    threads = list(threads)
     for item in threads:
         if not isinstance(item, Thread):
             raise InputError(
                 f"expected fhgraph.Thread objects, such as fhgraph.load gives, not {item!r:.40}"
             )
-    return threads
+        yield item
+
+
+def as_threads(threads: Iterable[Thread]) -> list[Thread]:
+    return list(each_thread(threads))
 
 
 def in_batches(threads: Sequence[Thread]) -> Iterator[Sequence[Thread]]:

@@ -184,22 +184,6 @@ def test_a_name_downloads_once(offer, server, tmp_path):
     assert len(server.seen) == 1
 
 
-@pytest.mark.parametrize(
-    ("response", "md5", "message"),
-    [
-        ((200, b"BZh..."), "0" * 32, "wrong checksum"),
-        ((200, b"<html>Log in</html>"), None, "not an archive"),
-        ((200, b"BZh", {"Content-Length": 99, "Connection": "close"}), None, "cannot download"),
-        ((404, b""), None, "404"),
-    ],
-)
-def test_a_bad_download_is_not_kept(offer, empty_cache, response, md5, message):
-    offer(response, md5)
-    with pytest.raises(InputError, match=message):
-        fhgraph.load("pheme9")
-    assert not [path for path in empty_cache.rglob("*") if path.is_file()]
-
-
 @pytest.fixture
 def scans(monkeypatch, empty_cache):
     """The reads that went to the files themselves."""

@@ -1,5 +1,6 @@
 import csv
 import json
+import shutil
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -185,9 +186,10 @@ def test_on_one_test_part_the_interval_reflects_its_size_even_if_seeds_agree():
     assert scores.interval([run] * 3, None)["ci95"] == pytest.approx(binomial, rel=0.5)
 
 
-def test_a_released_comparison_still_opens():
+@pytest.mark.parametrize("version", ["v2", "v4"])
+def test_a_released_comparison_still_opens(version, tmp_path):
     """Written by the release that introduced the format. Never write it again."""
-    folder = STORED / "v2/comparison"
+    folder = shutil.copytree(STORED / version / "comparison", tmp_path / "c")
     expected = json.loads((folder / "results.json").read_text())["results"]
     found = summarise(Folder(folder, {}), [])["results"]
     assert [row["macro_f1"]["each"] for row in found] == [r["macro_f1"]["each"] for r in expected]

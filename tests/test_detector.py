@@ -139,7 +139,7 @@ def test_saving_replaces_a_model_and_nothing_else(detector, sample, tmp_path):
         detector.save(tmp_path)
 
 
-@pytest.mark.parametrize("version", ["v1", "v2", "v2/rbf", "v2/g2gnn", "v3/rbf"])
+@pytest.mark.parametrize("version", ["v1", "v2", "v2/rbf", "v2/g2gnn", "v3/rbf", "v4"])
 def test_files_of_released_formats_still_open(version, tmp_path):
     """These were written by the release that introduced the format. Never write them again."""
     moved = str(shutil.copytree(ENCODER, tmp_path / "moved"))
@@ -150,3 +150,10 @@ def test_files_of_released_formats_still_open(version, tmp_path):
     np.testing.assert_allclose(detector.predict_proba(threads), expected, atol=1e-4)
     fhgraph.save(threads, tmp_path / "again.jsonl")
     assert (tmp_path / "again.jsonl").read_bytes() == (STORED / "v1/threads.jsonl").read_bytes()
+
+
+def test_threads_of_the_second_format_still_open(tmp_path):
+    threads = fhgraph.load(STORED / "v4/threads.jsonl")
+    assert threads[0].label_header == "is_fake" and len(threads[-1].synthetic.fitted_content) == 6
+    fhgraph.save(threads, tmp_path / "again.jsonl")
+    assert (tmp_path / "again.jsonl").read_bytes() == (STORED / "v4/threads.jsonl").read_bytes()

@@ -55,7 +55,7 @@ def test_running_out_of_memory_is_no_damaged_model(run, model, monkeypatch):
 
 
 def test_a_precision_out_of_reach_keeps_the_model(run):
-    rng, threads = random.Random(3), fhgraph.load("sample")
+    rng, threads = random.Random(0), fhgraph.load("sample")
     fhgraph.save([replace(t, label=rng.choice(["fake", "real"])) for t in threads], "noise.jsonl")
     arguments = ("noise.jsonl", "--out", "m", "--encoder", ENCODER, "--epochs", 1)
     assert "is saved in m" in run("train", *arguments, "--precision", 0.99, status=2)

@@ -67,10 +67,14 @@ def test_threads_of_two_files_may_share_their_ids():
 def test_copies_earn_no_test_score(run, tmp_path):
     fhgraph.save(thrice(), "t.jsonl")
     found = json.loads(run("train", "t.jsonl", "--out", "m", "--json", *QUICK))
-    assert found["test"] is None and found["left_out"]["seen_in_training"] == 36
-    assert "36 seen in training" in run("train", "t.jsonl", "--out", "m", *QUICK)
+    # Of 36 test threads, the three copies of one happen to be there together.
+    assert found["test"]["macro_f1"] is None and found["left_out"]["seen_in_training"] == 33
+    marked = [replace(t, split="test" if i < 50 else "train") for i, t in enumerate(thrice())]
+    fhgraph.save(marked, "t.jsonl")
+    printed = run("train", "t.jsonl", "--out", "m", *QUICK)
+    assert "No test score" in printed and "50 seen in training" in printed
     with pytest.raises(InputError, match="is a copy"):
-        fhgraph.compare(thrice(), tmp_path, ["rbf"], seeds=1, encoder=ENCODER)
+        fhgraph.compare(marked, tmp_path, ["rbf"], seeds=1, encoder=ENCODER)
 
 
 def test_a_comparison_leaves_copies_out_and_counts_them(tmp_path):

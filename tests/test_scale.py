@@ -9,7 +9,7 @@ from fakes import ENCODER, trees
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fhgraph import Detector, InputError, TextEncoder
+from fhgraph import Detector, TextEncoder
 from fhgraph.baselines.classical import KernelSVM
 from fhgraph.contrast import heads
 from fhgraph.datasets.forest import Forest
@@ -24,10 +24,10 @@ def test_mapped_features_train_the_same_model_and_leave_no_file(sample, monkeypa
     monkeypatch.setattr("fhgraph.tables.MAPPED_FROM", 0)
     assert isinstance(TextEncoder(ENCODER).encode_distinct(["a"]).vectors.base.base, np.memmap)
     np.testing.assert_array_equal(trained(), in_memory)
-    assert [file.suffix for file in empty_cache.iterdir()] == [".sqlite"]
+    assert {file.suffix for file in empty_cache.iterdir()} == {".sqlite"}
 
     monkeypatch.setattr("shutil.disk_usage", lambda folder: namedtuple("Usage", "free")(10))
-    with pytest.raises(InputError, match="GB free in"):
+    with pytest.raises(OSError, match="GB free in"):
         trained()
 
 

@@ -27,5 +27,5 @@ def check_outputs(args: argparse.Namespace, *outputs: str | None) -> None:
 def _is_read(file: Path, source: Path, args: argparse.Namespace) -> bool:
     if not source.is_dir():
         return source.samefile(file)
-    suffixes = DATA_SUFFIXES if source == Path(args.data).expanduser() else MODEL_SUFFIXES
+    suffixes = ("", *DATA_SUFFIXES) if source == Path(args.data).expanduser() else MODEL_SUFFIXES
     return file.is_relative_to(source.resolve()) and file.suffix.lower() in suffixes

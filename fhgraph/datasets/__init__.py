@@ -2,6 +2,7 @@
 
 import gc
 import logging
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -56,7 +57,7 @@ def read(
     `encoding` is that of files that are not UTF-8, as in `"cp1252"`.
     `label_names` renames labels, as in `{1: "rumour"}`.
     """
-    if task not in (None, *TASKS):
+    if task not in (None, *TASKS, "custom"):
         raise InputError(f"unknown task {task!r}; choose from {', '.join(TASKS)}")
     reader = _reader(format, columns, encoding)
     path = _locate(data)
@@ -131,8 +132,8 @@ def _read_folders(path: Path, format: str | None) -> Reading | None:
 @contextmanager
 def _without_collections() -> Iterator[None]:
     """Posts form no cycles, and looking for cycles among them takes up to half of a read."""
-    was_on = gc.isenabled()
-    gc.disable()
+    if was_on := gc.isenabled():  # else it is another thread's to switch on again
+        gc.disable()
     try:
         yield
     finally:
@@ -156,6 +157,8 @@ def _note(data: StrPath, report: Report) -> None:
 
 
 def _locate(data: StrPath) -> Path:
+    if not isinstance(data, str | os.PathLike):
+        raise InputError(f"expected a path or a dataset's name, not {data!r:.40}")
     path = Path(data).expanduser()
     if data == "-" or path.exists():
         return path

@@ -17,7 +17,7 @@ NAMES = {
     "text": "full_text text body raw_content content message post_text tweet_text comment_body "
     "comment_text comment tweet post selftext",
     "thread": "thread thread_id conversation_id conversation root_id link_id submission_id",
-    "label": "label class veracity verdict",
+    "label": "label class veracity verdict is_fake is_rumour is_rumor is_misinformation",
     "time": "time timestamp created_utc created_at created posted_at datetime date",
     "event": "event topic",
     "split": "split",

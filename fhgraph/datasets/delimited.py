@@ -2,6 +2,7 @@
 
 import csv
 import io
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import islice
@@ -13,6 +14,7 @@ from fhgraph.datasets.records import MAX_RECORD_BYTES
 from fhgraph.errors import InputError
 
 _ABOVE_HEADER = 20  # lines of titles and notes, at most
+_LIMIT_LOCK = threading.Lock()
 Line = tuple[list[Any], str]  # a row's cells, and where it is
 
 
@@ -34,11 +36,12 @@ def split(text: str, name: str, mapped: Columns) -> list[Line]:
 
 @contextmanager
 def _long_cells() -> Iterator[None]:
-    before = csv.field_size_limit(MAX_RECORD_BYTES)  # one setting for the whole process
-    try:
-        yield
-    finally:
-        csv.field_size_limit(before)
+    with _LIMIT_LOCK:  # the limit is one setting for the whole process
+        before = csv.field_size_limit(MAX_RECORD_BYTES)
+        try:
+            yield
+        finally:
+            csv.field_size_limit(before)
 
 
 def _find_header(text: str, mapped: Columns) -> tuple[int, str]:

@@ -9,7 +9,8 @@ from fhgraph.datasets.records import Record
 from fhgraph.datasets.repair import repair
 from fhgraph.errors import InputError
 from fhgraph.files import StrPath, json_line, replacing
-from fhgraph.thread import Post, Provenance, Thread, part_named
+from fhgraph.positive import is_yes_or_no
+from fhgraph.thread import Post, Provenance, Thread, as_label, as_name, each_thread, part_named
 
 
 def threads(records: Iterable[Record], report: Report) -> Iterator[Thread]:
@@ -24,13 +25,18 @@ def save(threads: Iterable[Thread], path: StrPath) -> None:
     """Write threads as JSON Lines. An existing file is replaced only once the new one is whole."""
     listed: set[str] = set()
     with replacing(path) as file:
-        file.writelines(to_line(thread, listed) for thread in threads)
+        file.writelines(to_line(thread, listed) for thread in each_thread(threads))
 
 
 def to_line(thread: Thread, listed: set[str]) -> bytes:
     """A thread's line. `listed` tracks the generators whose long id list the file already has."""
     record: dict[str, Any] = {"id": thread.id}
     record |= {k: v for k in ("label", "event", "split") if (v := getattr(thread, k)) is not None}
+    if header := thread.label_header:
+        # Only where the label would mean something else without it.
+        label = thread.label or ""
+        if label in ("true", "false") or (is_yes_or_no(label) and header != "label"):
+            record["label_header"] = header
     if thread.source_missing:
         record["source_missing"] = True
     record["posts"] = [
@@ -43,6 +49,8 @@ def to_line(thread: Thread, listed: set[str]) -> bytes:
         record["synthetic"] = {name: getattr(origin, name) for name in names}
         if origin.fitted_on is not None and origin.fit not in listed:
             record["synthetic"]["fitted_on"] = sorted(origin.fitted_on)
+            if origin.fitted_content is not None:
+                record["synthetic"]["fitted_content"] = sorted(origin.fitted_content)
             listed.add(origin.fit)
     return json_line(record)
 
@@ -59,11 +67,12 @@ def _thread(record: Any, report: Report) -> Thread:
     return Thread(
         name,
         posts,
-        values.word(record.get("label"), "label"),
+        as_label(record.get("label"), "label"),
         _name(record, "event"),
         part_named(_name(record, "split")),
         _provenance(record["synthetic"]) if record.get("synthetic") else None,
         record.get("source_missing") is True,
+        "label" if isinstance(record.get("label"), bool) else _name(record, "label_header"),
     )
 
 
@@ -83,7 +92,7 @@ def _id(record: dict[str, Any], what: str) -> str:
 
 
 def _name(record: dict[str, Any], key: str) -> str | None:
-    return values.name(record.get(key), key)
+    return as_name(record.get(key), key)
 
 
 def _provenance(record: Any) -> Provenance:
@@ -96,6 +105,7 @@ def _provenance(record: Any) -> Provenance:
             str(record.get("fit", "")),
             frozenset(map(str, record["fitted_on"])) if "fitted_on" in record else None,
             bool(record.get("real_posts")),
+            frozenset(map(str, record["fitted_content"])) if "fitted_content" in record else None,
         )
     except (KeyError, TypeError, ValueError):
         raise InputError(

@@ -7,14 +7,14 @@ from typing import Any
 from fhgraph.datasets.dataset import Report
 from fhgraph.errors import InputError
 from fhgraph.labels import count_labels, in_task, one_spelling, plain
-from fhgraph.thread import Thread, as_name
+from fhgraph.thread import Thread, as_label
 
 
 def renamed(threads: list[Thread], names: Mapping[Any, str], report: Report) -> list[Thread]:
     """Under the user's `names`, and with one spelling for each class."""
     if not isinstance(names, Mapping):
         raise InputError('label_names must map old labels to new, as in {1: "rumour"}')
-    new_name = {plain(as_name(old, "a label") or ""): new for old, new in names.items()}
+    new_name = {plain(as_label(old) or ""): new for old, new in names.items()}
     found = count_labels(threads) if names else {}
     if found and not new_name.keys() & set(map(plain, found)):
         raise InputError(f"none of the labels to rename is in the data, only {', '.join(found)}")

@@ -6,7 +6,7 @@ from typing import Any
 
 from fhgraph.datasets import values
 from fhgraph.datasets.dataset import Report
-from fhgraph.thread import Post
+from fhgraph.thread import Post, as_name
 
 # With the semicolon only: html.unescape alone would also rewrite "&copy=1" in a link.
 _ENTITY = re.compile(r"&#?\w+;")
@@ -37,8 +37,8 @@ def tweet(record: dict[str, Any], report: Report) -> Post:
     )
     parent = record.get("in_reply_to_status_id_str") or record.get("in_reply_to_status_id")
     return Post(
-        str(values.name(record.get("id_str") or record["id"], "id")),
-        values.name(parent or None, "in_reply_to_status_id"),
+        str(as_name(record.get("id_str") or record["id"], "id")),
+        as_name(parent or None, "in_reply_to_status_id"),
         _unescaped(raw or "", report),
         values.time(record.get("created_at")),
     )

@@ -23,6 +23,7 @@ class Row:
     where: str = ""
     aliases: tuple[str, ...] = ()  # the post's other ids, for its adapter's `groups`
     is_embedded: bool = False  # repeated inside a retweet or a comment: it counts only if new
+    label_header: str | None = None
 
 
 def rename(rows: Iterable[Row], names: Mapping[str, str]) -> None:
@@ -82,7 +83,7 @@ def by_platform_ids(rows: list[Row], report: Report) -> dict[str, list[Row]]:
                 raise InputError(f"{row.where}: the label differs from the one at {first.where}")
             if not first.post.text or (first.is_embedded and not row.is_embedded and row.post.text):
                 first.post, first.is_embedded = row.post, row.is_embedded
-            for field in ("thread", "label", "event", "split"):
+            for field in ("thread", "label", "label_header", "event", "split"):
                 setattr(first, field, getattr(first, field) or getattr(row, field))
     return by_ancestry(list(kept.values()))
 
@@ -101,7 +102,9 @@ def _thread(name: str, rows: list[Row], report: Report) -> Thread:
         post = replace(post, parent=None)
     try:
         posts = repair(post, (row.post for row in rows if row is not source), report)
-        return Thread(name, posts, label, event, part_named(split), source_missing=is_missing)
+        header = next((row.label_header for row in rows if row.label), None)
+        part = part_named(split)
+        return Thread(name, posts, label, event, part, None, is_missing, header)
     except InputError as error:
         raise InputError(f"{source.where}: {error}") from None
 

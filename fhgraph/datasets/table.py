@@ -13,7 +13,7 @@ from fhgraph.datasets.flat import Cells, Header
 from fhgraph.datasets.records import Record
 from fhgraph.datasets.rows import Row
 from fhgraph.errors import InputError
-from fhgraph.thread import Post
+from fhgraph.thread import Post, as_label
 
 log = logging.getLogger(__name__)
 
@@ -102,6 +102,8 @@ def _rows(table: Table, places: dict[str, int]) -> tuple[list[Sequence[Any]], li
             filled.append((fields, where, cells))
     day_first = values.is_day_first([fields.get("time") for fields, _, _ in filled])
     rows = [_row(fields, where, day_first) for fields, where, _ in filled]
+    for row in rows if "label" in places else ():
+        row.label_header = header[places["label"]]
     return [cells for _, _, cells in filled], rows
 
 
@@ -151,5 +153,5 @@ def _row(fields: dict[str, Any], where: str, day_first: bool | None) -> Row:
 def _word(cell: Any, field: str) -> str | None:
     if isinstance(cell, str) and cell.strip().casefold() == "none":  # may well be a class
         return cell.strip()
-    found = values.cell(values.word(values.filled(cell), field), field)
+    found = values.cell(as_label(values.filled(cell), field), field)
     return found and values.whole(unicodedata.normalize("NFKC", found))

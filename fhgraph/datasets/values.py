@@ -1,6 +1,5 @@
 """Ids, labels and times, as files hold them."""
 
-import json
 import re
 from collections.abc import Sequence
 from datetime import UTC, datetime
@@ -9,6 +8,7 @@ from email.utils import parsedate_to_datetime
 from typing import Any
 
 from fhgraph.errors import InputError
+from fhgraph.thread import as_name
 
 _GAPS = {"", "null", "none", "na", "n/a", "#n/a", "nan", "<na>", "nat", "\\n", "-"}
 _DECIMAL = re.compile(r"\d+[.,]00?|\d[.,]\d+e\+?\d{1,3}|\de\+\d{1,3}", re.IGNORECASE)
@@ -21,26 +21,6 @@ _LOCAL = re.compile(
 )
 
 
-def name(value: Any, what: str) -> str | None:
-    """A label or an id. Whole numbers will do, and floats only while they are exact."""
-    if isinstance(value, str):
-        return value.strip() or None
-    if isinstance(value, float) and value != value:  # NaN, as pandas writes a gap
-        return None
-    if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
-        value = int(value)
-    if isinstance(value, bool) or not isinstance(value, int | None):
-        raise InputError(f'"{what}" is {json.dumps(value)[:40]}; write it as a string')
-    return None if value is None else str(value)
-
-
-def word(value: Any, what: str) -> str | None:
-    """A label, which JSON may also give as a boolean or any number."""
-    if isinstance(value, bool) or (isinstance(value, float) and 0 < value % 1 < 1):
-        return str(value).lower()
-    return name(value, what)
-
-
 def filled(cell: Any) -> Any:
     """None for the ways in which spreadsheets, R, pandas and databases write a gap."""
     is_gap = cell.strip().casefold() in _GAPS if isinstance(cell, str) else cell != cell
@@ -49,7 +29,7 @@ def filled(cell: Any) -> Any:
 
 def cell(value: Any, what: str) -> str | None:
     """An id or a label as it is written, unless a spreadsheet has destroyed it."""
-    found = name(value, what)
+    found = as_name(value, what)
     if found is None or found.isalnum():
         return found
     if _BROKEN.fullmatch(found):

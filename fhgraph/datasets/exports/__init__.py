@@ -11,12 +11,13 @@ from contextlib import contextmanager
 from functools import lru_cache
 from importlib import import_module
 
-from fhgraph.datasets import columns, values
+from fhgraph.datasets import columns
 from fhgraph.datasets.dataset import Report
 from fhgraph.datasets.flat import Cells
 from fhgraph.datasets.records import Record
 from fhgraph.datasets.rows import THIS_FILE, Row, by_platform_ids
 from fhgraph.errors import InputError, first_line
+from fhgraph.thread import as_label
 
 ADAPTERS = {
     found.name: import_module(f"{__name__}.{found.name}")
@@ -39,7 +40,9 @@ def read(format: str, records: Iterable[Record], file: str, report: Report) -> l
         with _blamed(format, where):
             rows = list(ADAPTERS[format].rows(value, report))
             for field, key in _added(tuple(value)) if rows else ():
-                setattr(rows[0], field, values.word(value[key], field))
+                setattr(rows[0], field, as_label(value[key], field))
+                if field == "label":
+                    rows[0].label_header = key
         found += _placed(rows, where, f"{file}:{array}" if array > 1 else file, report)
     return found
 
@@ -51,7 +54,7 @@ def read_table(
     for cells, plain in table:
         with _blamed(format, plain.where):
             rows = list(adapter.rows(adapter.record(cells, plain), report))
-        for field in (*_ADDED, "thread") if rows else ():
+        for field in (*_ADDED, "thread", "label_header") if rows else ():
             setattr(rows[0], field, getattr(rows[0], field) or getattr(plain, field))
         found += _placed(rows, plain.where, file, report)
     return found

@@ -8,7 +8,7 @@ from fhgraph.datasets import values
 from fhgraph.datasets.dataset import Report
 from fhgraph.datasets.flat import Cells
 from fhgraph.datasets.rows import Row
-from fhgraph.thread import Post
+from fhgraph.thread import Post, as_name
 
 
 def recognises(record: dict[str, Any]) -> bool:
@@ -66,7 +66,7 @@ def _post(status: dict[str, Any]) -> Post:
     reader.feed(status["content"] or "")
     reader.close()
     text = f"{status.get('spoiler_text') or ''}\n\n{''.join(reader.pieces).strip()}".strip()
-    parent = values.name(status.get("in_reply_to_id"), "in_reply_to_id")
+    parent = as_name(status.get("in_reply_to_id"), "in_reply_to_id")
     return Post(str(status["id"]), parent, text, values.time(status.get("created_at")))
 
 

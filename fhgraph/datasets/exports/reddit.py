@@ -13,6 +13,7 @@ from fhgraph.datasets import platforms, values
 from fhgraph.datasets.dataset import Report
 from fhgraph.datasets.flat import Cells
 from fhgraph.datasets.rows import Row, by_platform_ids, rename
+from fhgraph.thread import as_name
 
 _PREFIX = re.compile("^t[13]_")
 
@@ -90,7 +91,7 @@ def groups(rows: list[Row], report: Report) -> dict[str, list[Row]]:
 def _row(data: dict[str, Any], report: Report) -> Row:
     if not data.keys() & {"title", "parent_id", "link_id"}:
         raise ValueError("neither a submission nor a comment")
-    written = str(values.name(data["id"], "id"))
+    written = str(as_name(data["id"], "id"))
     name, parent = _PREFIX.sub("", written), _id(data.get("parent_id"))
     link = _PREFIX.sub("", _id(data.get("link_id")) or "")
     thread = f"t3_{link}" if link else None
@@ -102,7 +103,7 @@ def _row(data: dict[str, Any], report: Report) -> Row:
 
 def _id(value: Any) -> str | None:
     """Pushshift gives some ids in base 10, in which they are longer than any in base 36."""
-    name = values.name(value, "parent_id")
+    name = as_name(value, "parent_id")
     if not (name and name.isdecimal() and len(name) > 8):
         return name
     number, digits = int(name), ""

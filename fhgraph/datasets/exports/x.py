@@ -8,10 +8,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from fhgraph.datasets import platforms, values
+from fhgraph.datasets import platforms
 from fhgraph.datasets.dataset import Report
 from fhgraph.datasets.flat import Cells, snake_case
 from fhgraph.datasets.rows import Row, by_platform_ids, rename
+from fhgraph.thread import as_name
 
 _MARKS = {
     *("referenced_tweets", "edit_history_tweet_ids", "__twarc"),
@@ -47,7 +48,7 @@ def rows(record: dict[str, Any], report: Report) -> Iterator[Row]:
         tweets += [other for other in others if "text" in other]
         if isinstance(original, dict) and (original.get("text") or original.get("full_text")):
             yield replace(_row(original, None, Report()), is_embedded=True)
-        links = {other["type"]: values.name(other["id"], "id") for other in others}
+        links = {other["type"]: as_name(other["id"], "id") for other in others}
         if original or "retweeted" in links:
             report.skip_post(_RETWEET)
         else:
@@ -107,7 +108,7 @@ def _row(tweet: dict[str, Any], replied_to: str | None, report: Report) -> Row:
     history = tweet.get("edit_history_tweet_ids")
     history = history or (tweet.get("edit_history") or {}).get("edit_tweet_ids")
     versions = tuple(map(str, history)) if isinstance(history, list) else ()
-    root = values.name(tweet.get("conversation_id"), "conversation_id")
+    root = as_name(tweet.get("conversation_id"), "conversation_id")
     # Where the parent was deleted or not asked for, the conversation still shows a reply.
     parent = post.parent or replied_to or (None if root in (post.id, *versions) else root)
     post = post if parent == post.parent else replace(post, parent=parent)
