@@ -1,14 +1,18 @@
+import re
 from pathlib import Path
 
 from setuptools import find_packages, setup
 
+ROOT = Path(__file__).parent
 COMMANDS = ["data", "generate", "train", "predict", "evaluate", "compare", "quality"]
 
 setup(
     name="fhgraph",
-    version="0.1.0",
+    version=re.search(r'__version__ = "(.+)"', (ROOT / "fhgraph/__init__.py").read_text("utf-8"))[
+        1
+    ],
     description="Find rumours and fake news in reply threads when labelled fakes are scarce",
-    long_description=Path(__file__).with_name("README.md").read_text(encoding="utf-8"),
+    long_description=(ROOT / "README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",
     license="MIT",
     python_requires=">=3.11",
@@ -40,6 +44,8 @@ setup(
             "hypothesis>=6.100",
             "ruff>=0.17,<0.18",
             "mypy>=2.5,<3",
+            "import-linter>=2.7",
+            "pandas>=2.1",
             "types-requests",
             "types-tqdm",
             "matplotlib>=3.8",
@@ -50,6 +56,9 @@ setup(
         ],
     },
     entry_points={
-        "console_scripts": [f"fhgraph-{name} = fhgraph.cli.{name}:main" for name in COMMANDS]
+        "console_scripts": [
+            "fhgraph = fhgraph.cli.main:main",
+            *(f"fhgraph-{name} = fhgraph.cli.{name}:main" for name in COMMANDS),
+        ]
     },
 )

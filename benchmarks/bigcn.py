@@ -18,10 +18,10 @@ from stand_ins import some_trees
 from torch_geometric.data import Data
 from torch_geometric.loader import DataLoader
 
-from fhgraph.baselines.bigcn import BiGCN
-from fhgraph.contrast.training import Examples, Trainer
-from fhgraph.datasets.forest import Forest
+from fhgraph.datasets.graphs import GraphDataset
 from fhgraph.methods import METHODS
+from fhgraph.methods.baselines.bigcn import BiGCNNetwork
+from fhgraph.nn.training import Examples, Trainer
 
 WIDTH = 768
 
@@ -49,9 +49,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data")
     trees = some_trees(parser.parse_args().data)
-    forest = Forest(trees, torch.randn(sum(map(len, trees)), WIDTH))
-    network = BiGCN(WIDTH, 2, replace(METHODS["bigcn"], feature_dropout=0))  # as published
-    ours = Trainer(network, Examples(forest, torch.arange(len(trees)) % 2), 0)
+    graphs = GraphDataset(trees, torch.randn(sum(map(len, trees)), WIDTH))
+    network = BiGCNNetwork(
+        WIDTH, 2, replace(METHODS["bigcn"].settings, feature_dropout=0)
+    )  # as published
+    ours = Trainer(network, Examples(graphs, torch.arange(len(trees)) % 2), 0)
     epochs = {"faknow": peer_epoch(trees), "fhgraph": ours.epoch}
     _, *rounds = ([seconds_taken(epoch) for epoch in epochs.values()] for _ in range(4))
     print(f"{hardware()}; {len(trees)} trees")

@@ -10,7 +10,7 @@ from common import print_table
 
 import fhgraph
 from fhgraph.comparison.folder import Folder
-from fhgraph.curves import calibration
+from fhgraph.evaluation.curves import calibration
 
 
 def main() -> None:

@@ -16,7 +16,7 @@ from pathlib import Path
 
 from common import Cost, call_cost, command_cost, hardware, print_table
 
-sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))
+sys.path.append(str(Path(__file__).resolve().parents[1] / "tests/support"))
 from fakes import Server
 
 COMMANDS = {

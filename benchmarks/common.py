@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import torch
 
-from fhgraph.hardware import fast_precision
+from fhgraph.runtime.hardware import fast_precision
 
 BIN = Path(__file__).resolve().parents[1] / "bin"
 

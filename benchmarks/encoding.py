@@ -35,7 +35,7 @@ def some_posts(data: str, count: int) -> list[str]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data")
-    parser.add_argument("--encoder", default=METHODS["fhgraph"].encoder)
+    parser.add_argument("--encoder", default=METHODS["fhgraph"].settings.encoder)
     parser.add_argument("--untrained", action="store_true", help="an encoder made on the spot")
     parser.add_argument("--posts", type=int, default=3000)
     parser.add_argument("--device", default="cpu")

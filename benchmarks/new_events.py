@@ -12,14 +12,14 @@ from common import print_table
 
 import fhgraph
 from fhgraph.comparison.protocols import divide
-from fhgraph.encoder import RememberingEncoder
-from fhgraph.methods import FEATURES
+from fhgraph.encoding import E5
+from fhgraph.encoding.encoder import InMemoryEncoder
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data")
-    threads, encoder = fhgraph.load(parser.parse_args().data), RememberingEncoder(FEATURES.encoder)
+    threads, encoder = fhgraph.load(parser.parse_args().data), InMemoryEncoder(E5)
     rows = {}
     for seed, (train, validation, test) in enumerate(divide(threads, "events", None, None).splits):
         plain, helped = fhgraph.Detector(seed=seed), fhgraph.Detector(seed=seed)
@@ -28,7 +28,8 @@ def main() -> None:
         helped.fit(train, validation, unlabelled=test[::2])
         # Validation threads play no part in what counts as unfamiliar.
         flagged = [
-            plain.assess(plain.encode(part)).unfamiliar.mean() for part in (test, validation)
+            np.mean([record["unfamiliar"] for record in plain.predictions(part)])
+            for part in (test, validation)
         ]
         scores = [detector.evaluate(test[1::2]) for detector in (plain, helped)]
         found = [s[name] for name in ("macro_f1", "average_precision") for s in scores]

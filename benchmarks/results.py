@@ -12,7 +12,7 @@ import sys
 from pathlib import Path
 
 from fhgraph.comparison import plots, report
-from fhgraph.figures import figure_at
+from fhgraph.runtime.figures import figure_at
 
 ROOT = Path(__file__).parents[1]
 PAGE = ROOT / "docs/results.md"

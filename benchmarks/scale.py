@@ -41,11 +41,11 @@ def fit_costs(method: str, files: list[Path], encoder: Path) -> tuple[Cost, Cost
 
 
 def epochs(method: str) -> int:
-    return METHODS[method].epochs if method == "fhgraph" else 3
+    return METHODS[method].settings.epochs if method == "fhgraph" else 3
 
 
 def rows(method: str, files: list[Path], texts: list[str], work: Path) -> Iterator[list[object]]:
-    width = 768 if "bert-base" in METHODS[method].encoder else 384
+    width = 768 if "bert-base" in METHODS[method].settings.encoder else 384
     encoder = work / f"encoder-{width}"
     if not encoder.exists():
         random_encoder(encoder, texts, thin(width))

@@ -17,21 +17,24 @@ import torch
 from common import hardware, print_table, seconds_taken
 from stand_ins import some_trees
 
-from fhgraph.backends import CAPTURING
-from fhgraph.contrast.network import Network
-from fhgraph.contrast.training import Examples
-from fhgraph.datasets.forest import Forest
+from fhgraph.contrast.captured import contrast_trainer
+from fhgraph.contrast.network import ContrastNetwork
+from fhgraph.datasets.graphs import GraphDataset
 from fhgraph.methods import METHODS
+from fhgraph.nn.backends import CAPTURING
+from fhgraph.nn.training import Examples
 
 EPOCHS = 3
 
 
 def epoch_seconds(trees: list[list[int]], args: argparse.Namespace, backend: str) -> list[float]:
     """The first epoch and, as the yardstick measures it, the median of the later ones."""
-    forest = Forest(trees, torch.randn(sum(map(len, trees)), args.width, device=args.device))
-    settings = replace(METHODS["fhgraph-paper"], batch_size=args.batch_size)
-    network = Network(args.width, 2, settings, backend).to(args.device)
-    trainer = network.trainer(Examples(forest, torch.arange(len(trees)).to(args.device) % 2), 0)
+    graphs = GraphDataset(trees, torch.randn(sum(map(len, trees)), args.width, device=args.device))
+    settings = replace(METHODS["fhgraph-paper"].settings, batch_size=args.batch_size)
+    network = ContrastNetwork(args.width, 2, settings, backend).to(args.device)
+    trainer = contrast_trainer(
+        network, Examples(graphs, torch.arange(len(trees)).to(args.device) % 2), 0
+    )
     first, *later = (seconds_taken(trainer.epoch) for _ in range(EPOCHS + 1))
     return [first, statistics.median(later)]
 

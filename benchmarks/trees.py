@@ -21,7 +21,7 @@ from fhgraph.gen.statistics import statistics
 from fhgraph.gen.structure import FINE_TUNING, TreeModel
 from fhgraph.gen.trees import Tree
 from fhgraph.gen.vae import LATENT
-from fhgraph.hardware import seeded
+from fhgraph.runtime.hardware import seeded
 
 CPU = torch.device("cpu")
 SAMPLES = 1000

@@ -15,7 +15,7 @@ from common import hardware, print_table
 import fhgraph
 from fhgraph.llm import Endpoint
 
-sys.path.append(str(Path(__file__).parents[1] / "tests"))
+sys.path.append(str(Path(__file__).parents[1] / "tests/support"))
 from fakes import Server, good_completion
 
 

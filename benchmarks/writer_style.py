@@ -7,16 +7,16 @@ of that split's test threads of the other class, which keep their real replies.
 """
 
 import argparse
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 from common import print_table
 
 import fhgraph
 from fhgraph.comparison.protocols import divide
 from fhgraph.llm import choose_model
-from fhgraph.methods import FEATURES
+from fhgraph.methods.settings import GraphSettings
 
-SHARED = {name: getattr(FEATURES, name) for name in ("encoder", "max_replies", "standardise")}
+SHARED = asdict(GraphSettings())
 
 
 def main() -> None:

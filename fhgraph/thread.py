@@ -10,7 +10,7 @@ from numbers import Integral, Real
 from typing import Any
 
 from fhgraph.errors import InputError
-from fhgraph.files import digest
+from fhgraph.runtime.files import digest
 from fhgraph.text import content_words
 
 PARTS = ("train", "validation", "test")
@@ -21,8 +21,10 @@ _TELLING = 5  # words; unrelated threads may well open with the same four
 
 @dataclass(frozen=True, slots=True)
 class Post:
+    """One post. `parent` is the id of the post that it replies to, and None for the source."""
+
     id: str
-    parent: str | None  # None for the source
+    parent: str | None
     text: str
     time: datetime | None = None
 
@@ -48,6 +50,14 @@ class Thread:
 
     Posts may be given in any order. They are kept oldest first, those without a time last and as
     given, but each behind its parent: so the source is first, and every prefix is itself a tree.
+
+    Args:
+        id: Its name in predictions and messages.
+        posts: Exactly one of them, the source, has no parent.
+        label: Its class, if that is known. A number or a boolean becomes a string.
+        event: The story that it belongs to, for testing on new events.
+        split: `train`, `validation` or `test`, where the data fixes its part.
+        synthetic: How it was made, if a generator made it.
     """
 
     id: str
@@ -74,6 +84,12 @@ class Thread:
             object.__setattr__(self, "posts", _parents_first(_checked(self.posts)))
         except InputError as error:
             raise InputError(f"thread {self.id!r}: {error}") from None
+
+    def __repr__(self) -> str:
+        return (
+            f"<Thread {self.id!r}, {self.label or 'unlabelled'}, {len(self.posts) - 1} replies: "
+            f"{self.source.text[:60]!r}>"
+        )
 
     @property
     def source(self) -> Post:
@@ -105,13 +121,16 @@ def as_label(value: Any, what: str = "a label") -> str | None:
     return as_name(value, what)
 
 
-def each_thread(threads: Iterable[Thread]) -> Iterator[Thread]:
-    """A caller's threads, checked as they come."""
-    if isinstance(threads, str | bytes | dict) or not isinstance(threads, Iterable):
+def each_thread(threads: Iterable[Any], *, texts: bool = False) -> Iterator[Thread]:
+    """A caller's threads, checked as they come. With `texts`, a string is a thread of one post."""
+    is_table = hasattr(threads, "columns")  # iterating over a DataFrame gives its headers
+    if is_table or isinstance(threads, str | bytes | dict) or not isinstance(threads, Iterable):
         raise InputError(
             f"expected a list of threads, such as fhgraph.load gives, not {threads!r:.40}"
         )
-    for item in threads:
+    for number, item in enumerate(threads):
+        if texts and isinstance(item, str):
+            item = Thread(str(number), [Post(str(number), None, item)])
         if not isinstance(item, Thread):
             raise InputError(
                 f"expected fhgraph.Thread objects, such as fhgraph.load gives, not {item!r:.40}"
@@ -119,8 +138,8 @@ def each_thread(threads: Iterable[Thread]) -> Iterator[Thread]:
         yield item
 
 
-def as_threads(threads: Iterable[Thread]) -> list[Thread]:
-    return list(each_thread(threads))
+def as_threads(threads: Iterable[Any], *, texts: bool = False) -> list[Thread]:
+    return list(each_thread(threads, texts=texts))
 
 
 def in_batches(threads: Sequence[Thread]) -> Iterator[Sequence[Thread]]:

@@ -8,6 +8,8 @@ from fakes import ENCODER, Server
 from hypothesis import HealthCheck, settings
 
 import fhgraph
+from fhgraph.datasets.exports import ADAPTERS
+from fhgraph.methods import METHODS
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=60, suppress_health_check=HealthCheck
@@ -59,6 +61,14 @@ def sample():
 def detector(sample):
     model = fhgraph.Detector(encoder=ENCODER, epochs=8, device="cpu")
     return model.fit(sample.train, sample.validation)
+
+
+@pytest.fixture
+def registries(monkeypatch):
+    """What a test registers is gone after it."""
+    for registry in (METHODS, ADAPTERS):
+        monkeypatch.setattr(registry, "added", {})
+        monkeypatch.setattr(registry, "_has_searched", False)
 
 
 @pytest.fixture

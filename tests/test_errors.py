@@ -12,12 +12,12 @@ import fhgraph
 from fhgraph import Detector, InputError, Post, Thread, ThreadGenerator
 
 MISTAKES = {
-    "unknown setting 'epoch'": lambda d: Detector(epoch=3),
+    "no setting 'epoch'": lambda d: Detector(epoch=3),
     "whole number": lambda d: Detector(epochs="3"),
     "true or false": lambda d: Detector(standardise="no"),
     "the seed": lambda d: Detector(seed=-1),
     "unknown device": lambda d: Detector(device="cuda:x"),
-    "unknown setting 'stratgy'": lambda d: ThreadGenerator(stratgy="mix"),
+    "no setting 'stratgy'": lambda d: ThreadGenerator(stratgy="mix"),
     "count is": lambda d: (
         ThreadGenerator(writer="recombine").fit(fhgraph.load("sample")).sample("2")
     ),
@@ -34,7 +34,7 @@ MISTAKES = {
     "a datetime": lambda d: Thread("t", [Post("1", None, "text", "2026-01-01")]),
     "must be a number": lambda d: d.adjust(recall="0.9"),
     "must be a list": lambda d: fhgraph.compare([], "never", "fhgraph"),
-    "unknown setting 'seed'": lambda d: fhgraph.compare([], "never", seed=1),
+    "the setting 'seed'": lambda d: fhgraph.compare([], "never", seed=1),
     "a path": lambda d: fhgraph.load(None),
 }
 

@@ -6,22 +6,21 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from fakes import ENCODER, Scripted
+from fakes import ENCODER, Scripted, settings_for
 from stand_ins import some_trees
 from torch.testing import assert_close
 from transformers import AutoTokenizer, LlamaConfig, LlamaForCausalLM
 
 from fhgraph import Detector, TextEncoder, ThreadGenerator
-from fhgraph.baselines import network_class
-from fhgraph.contrast.network import Network
-from fhgraph.contrast.training import Examples
-from fhgraph.datasets.forest import Forest
+from fhgraph.contrast.network import ContrastNetwork
+from fhgraph.datasets.graphs import GraphDataset
 from fhgraph.gen.quality import measures
 from fhgraph.gen.statistics import statistics
 from fhgraph.gen.structure import TreeModel
 from fhgraph.llm import Request
 from fhgraph.llm.local import LocalModel
 from fhgraph.methods import METHODS
+from fhgraph.nn.training import Examples
 
 pytestmark = pytest.mark.gpu
 DEVICES = ("cpu", "cuda")
@@ -31,10 +30,10 @@ def test_loss_and_gradients(sample):
     torch.manual_seed(0)
     trees = [thread.parents() for thread in sample.train]
     x, threads = torch.randn(sum(map(len, trees)), 24), np.arange(len(trees))
-    original, results = Network(24, 2, METHODS["fhgraph-paper"]).eval(), []
+    original, results = ContrastNetwork(24, 2, METHODS["fhgraph-paper"].settings).eval(), []
     for device in DEVICES:
         network, labels = copy.deepcopy(original).to(device), torch.tensor(threads % 2).to(device)
-        batch = Forest(trees, x.to(device)).batch(threads)
+        batch = GraphDataset(trees, x.to(device)).batch(threads)
         loss = network.loss(batch, labels, None, np.random.default_rng(0))
         results.append([loss, *torch.autograd.grad(loss, network.parameters())])
     assert_close(*results, check_device=False, atol=1e-4, rtol=1e-3)
@@ -52,8 +51,8 @@ def test_encoding(sample, tmp_path, monkeypatch, precision, tolerance):
 @pytest.mark.parametrize("devices", [DEVICES, DEVICES[::-1]])
 @pytest.mark.parametrize("method", METHODS)
 def test_a_model_moves_between_devices(sample, tmp_path, monkeypatch, devices, method):
-    monkeypatch.setattr("fhgraph.encoder.fast_precision", lambda device: "float32")
-    trained = Detector(method, encoder=ENCODER, epochs=5, batch_size=50, device=devices[0])
+    monkeypatch.setattr("fhgraph.encoding.encoder.fast_precision", lambda device: "float32")
+    trained = Detector(method, device=devices[0], **settings_for(method, epochs=5, batch_size=50))
     trained.fit(sample.train, sample.validation).save(tmp_path)
     moved = Detector.load(tmp_path, device=devices[1])
     np.testing.assert_allclose(*(d.predict_proba(sample.test) for d in (trained, moved)), atol=1e-3)
@@ -64,7 +63,7 @@ def test_streamed_features_give_the_same(sample, monkeypatch, method):
     def explained():
         detector = Detector(method, encoder=ENCODER, epochs=1, device="cuda").fit(*sample[:2])
         found = [record["probabilities"]["rumour"] for record in detector.explain(sample.test)]
-        return found, detector.encode(sample.test).features.device.type
+        return found, detector.model.method._read(sample.test).features.device.type
 
     resident = explained()
     monkeypatch.setattr(torch.cuda, "mem_get_info", lambda device: (0, 0))
@@ -81,13 +80,16 @@ def test_ten_times_pheme_fits_an_8_gb_card(monkeypatch, method, width):
     )
     torch.cuda.empty_cache()
     torch.cuda.reset_peak_memory_stats()
-    settings = replace(METHODS[method], epochs=1)
+    settings = replace(METHODS[method].settings, epochs=1)
     trees = [tree[: 1 + (settings.max_replies or 999)] for tree in some_trees(None)] * 10
-    x, wording = torch.randn(sum(map(len, trees)), width), torch.randn(len(trees), width).to(cuda)
+    x, inner = torch.randn(sum(map(len, trees)), width), torch.randn(len(trees), width).to(cuda)
     examples = Examples(
-        Forest(trees, x, None, wording, cuda), torch.arange(len(trees)).to(cuda) % 2
+        GraphDataset(trees, x, None, inner, cuda), torch.arange(len(trees)).to(cuda) % 2
     )
-    network_class(settings.network)(width, 2, settings).to(cuda).fit(examples, examples, 0)
+    trained = METHODS[method](settings, device="cuda")
+    trained.labels = ["fake", "real"]
+    trained.network = trained.build(width).to(cuda)
+    trained.train(examples, examples)
     assert torch.cuda.max_memory_reserved() < card
 
 

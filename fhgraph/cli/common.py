@@ -1,21 +1,22 @@
 """What the commands share: options, loading, and turning a user's mistake into one line."""
 
 import argparse
+import io
 import logging
 import os
 import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, redirect_stdout
 from typing import Any, NoReturn
 
 import fhgraph
-from fhgraph import cluster
 from fhgraph.cli.printing import printable
 from fhgraph.datasets import FORMATS
 from fhgraph.datasets.columns import NAMES
 from fhgraph.errors import InputError, OutageError, first_line, is_exhaustion
 from fhgraph.labels import TASKS
+from fhgraph.runtime.torchrun import distributed, rank_and_size
 
 log = logging.getLogger("fhgraph")
 
@@ -44,7 +45,10 @@ _SHARED: dict[str, dict[str, Any]] = {
         "help": "a folder, an archive or a file; - for standard input; "
         "or sample, pheme5, pheme9 or rumoureval2019",
     },
-    "--format": {"choices": FORMATS, "help": "by default, recognised from the content"},
+    "--format": {
+        "metavar": "NAME",
+        "help": f"{', '.join(FORMATS)} or an installed one; by default it is recognised",
+    },
     "--columns": {
         "type": mapping,
         "metavar": "FIELD=HEADER,...",
@@ -80,6 +84,7 @@ SPLIT_OPTIONS = (*DATA_OPTIONS, "--split-seed", "--resplit")
 class Parser(argparse.ArgumentParser):
     def __init__(self, command: str, description: str | None, *shared: str) -> None:
         super().__init__(f"fhgraph-{command}", description=description)
+        self.add_argument("--version", action="version", version=f"fhgraph {fhgraph.__version__}")
         for name in shared:
             self.add_argument(name, **_SHARED[name])
 
@@ -94,15 +99,17 @@ class Parser(argparse.ArgumentParser):
         is_shared: bool = False,
     ) -> int:
         """Under torchrun, a command that `is_shared` runs in every process; others in the first."""
-        args = self.parse_args(argv)
-        if not is_shared and not cluster.is_first():
+        args, (rank, size) = self.parse_args(argv), rank_and_size()
+        args.is_first = rank == 0  # the others neither print nor write
+        if not is_shared and not args.is_first:
             return 0
-        handler = logging.StreamHandler()
+        out = sys.stdout if args.is_first else io.TextIOWrapper(io.BytesIO())
+        handler, level = logging.StreamHandler(), log.level
         log.addHandler(handler)
-        log.setLevel(logging.INFO if cluster.is_first() else logging.ERROR)
+        log.setLevel(logging.INFO if args.is_first else logging.ERROR)
         try:
-            with cluster.distributed() if is_shared else nullcontext():
-                if cluster.is_shared() and args.data == "-":
+            with distributed() if is_shared else nullcontext(), redirect_stdout(out):
+                if is_shared and size > 1 and args.data == "-":
                     raise InputError("processes cannot share standard input; give a file")
                 return command(args) or 0
         except BrokenPipeError:  # as in `| head`; Python would complain again when it flushes
@@ -121,6 +128,7 @@ class Parser(argparse.ArgumentParser):
             return 130
         finally:
             log.removeHandler(handler)
+            log.setLevel(level)
 
 
 @contextmanager

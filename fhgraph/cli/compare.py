@@ -36,8 +36,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         "--methods",
         type=listed(str),
         metavar="A,B",
-        help=f"by default all: {', '.join(METHODS)}. Change one by adding +SETTING=VALUE or "
-        + ", ".join(f"+{change}" for change in CHANGES),
+        help=f"by default all: {', '.join(METHODS.built_in)} and any installed. "
+        "Change one by adding +SETTING=VALUE or " + ", ".join(f"+{change}" for change in CHANGES),
     )
     add("--against", metavar="METHOD", help="for paired differences; fhgraph, else the first")
 
@@ -59,7 +59,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     add("--minutes", type=listed(float), metavar="M,M", help="also test on the first M minutes")
     add("--inner", action="store_true", help="leave the test parts unread, to choose settings")
 
-    add = parser.add_argument_group("for every method").add_argument
+    add = parser.add_argument_group("for every method that has the setting").add_argument
     add("--encoder", metavar="NAME_OR_FOLDER", help="any Hugging Face text encoder")
     add("--max-replies", type=int, metavar="N", help="read only each thread's first N replies")
     add("--epochs", type=int, metavar="N", help="the most epochs to train for")
@@ -82,6 +82,6 @@ def run(args: argparse.Namespace) -> None:
     if args.llm_base_url or args.llm_model:
         options["llm"] = choose_model(args.llm_base_url, args.llm_model, args.device)
     threads = common.load(args)
-    with common.quiet("fhgraph.detector", "fhgraph.splits", "fhgraph.training_set"):
+    with common.quiet("fhgraph.detector", "fhgraph.splits"):
         summary = fhgraph.compare(threads, args.out, **options)
     printing.show(summary, lines(summary), args.json)

@@ -1,6 +1,7 @@
 """Score a model on labelled threads, leaving out those that it was trained or validated on."""
 
 import argparse
+import os
 from collections.abc import Sequence
 
 from fhgraph.cli import common, printing
@@ -16,7 +17,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def run(args: argparse.Namespace) -> None:
     check_outputs(args, args.report)
-    from fhgraph.evaluation import test_threads
+    from fhgraph.evaluation.scoring import threads_to_score
     from fhgraph.labels import TASKS
 
     detector = common.load_detector(args)
@@ -25,6 +26,7 @@ def run(args: argparse.Namespace) -> None:
     threads = common.load(args)
     scores = detector.evaluate(threads)
     if args.report:
-        detector.report(test_threads(threads, detector.seen, detector.task)[0], args.report, scores)
+        scored, _ = threads_to_score(threads, detector.model.seen, detector.task)
+        detector.report(scored, args.report if args.is_first else os.devnull, scores)
     result, summary = printing.describe(detector)
     printing.show(result | scores, [summary, *printing.score_lines(scores)], args.json)

@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING
 import fhgraph
 from fhgraph.cli import common, printing
 from fhgraph.cli.outputs import check_outputs
-from fhgraph.files import locked
 from fhgraph.gen.settings import MEASURES, STRATEGIES, WRITERS, Settings
 from fhgraph.llm import Endpoint, choose_model
+from fhgraph.runtime.files import locked
+from fhgraph.runtime.settings import overridden
 
 if TYPE_CHECKING:
     from fhgraph.gen.generator import Estimate, Outcome
@@ -60,7 +61,7 @@ def run(args: argparse.Namespace) -> int:
 def _generate(args: argparse.Namespace) -> int:
     settings = common.given(args, *(field.name for field in fields(Settings)))
     llm = None
-    if Settings(**settings).writer == "llm":
+    if overridden(Settings(), settings, "the generator").writer == "llm":
         llm = choose_model(args.llm_base_url, args.llm_model, args.device)
     if isinstance(llm, Endpoint) and not args.dry_run and not Path(args.out).exists():
         llm.check()  # before the data is read; a resumed run has passed this already

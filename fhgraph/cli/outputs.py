@@ -3,9 +3,9 @@
 import argparse
 from pathlib import Path
 
-from fhgraph.datasets.loose import DATA_SUFFIXES
+from fhgraph.datasets.post_files import DATA_SUFFIXES
 from fhgraph.errors import InputError
-from fhgraph.files import MODEL_SUFFIXES
+from fhgraph.runtime.files import MODEL_SUFFIXES
 
 
 def check_outputs(args: argparse.Namespace, *outputs: str | None) -> None:

@@ -8,12 +8,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import nullcontext
 from pathlib import Path
 
-from fhgraph import cluster
 from fhgraph.cli import common
 from fhgraph.cli.outputs import check_outputs
 from fhgraph.datasets import stream
-from fhgraph.files import json_line, replacing
-from fhgraph.progress import progress
+from fhgraph.runtime.files import json_line, replacing
+from fhgraph.runtime.progress import progress
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -40,20 +39,20 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def run(args: argparse.Namespace) -> None:
     check_outputs(args, args.out, args.report)
-    from fhgraph import predictions, report
+    from fhgraph.report import page, predictions
 
     detector, entries = common.load_detector(args), []
     is_csv = args.csv or (not args.json and Path(args.out or "").suffix.lower() == ".csv")
     batches = stream(args.data, **common.reading(args))
-    found = predictions.predict(detector, batches, args.explain or bool(args.report))
-    if not cluster.is_first():
+    found = detector.stream(batches, explain=args.explain or bool(args.report))
+    if not args.is_first:
         deque(found, maxlen=0)  # it does its share, and writes nothing
         return
 
     def scored() -> Iterator[tuple[float, bytes]]:
         for thread, record in found:
             if args.report:
-                entries.append(report.entry(detector, thread, record))
+                entries.append(page.entry(detector.model, thread, record))
                 if not args.explain:
                     del record["replies"], record["nearest"]
             line = predictions.csv_row(record, thread) if is_csv else json_line(record)
@@ -71,4 +70,4 @@ def run(args: argparse.Namespace) -> None:
             file.write(line)
             file.flush()
         if args.report:
-            report.write(args.report, detector, entries)
+            page.write(args.report, detector.model, entries)

@@ -5,14 +5,11 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 import fhgraph
-from fhgraph.cluster import is_first
-from fhgraph.files import json_line
-from fhgraph.sheets import aligned
+from fhgraph.runtime.files import json_line
+from fhgraph.runtime.tabular import aligned
 
 
 def show(result: Mapping[str, Any], lines: Iterable[str], as_json: bool) -> None:
-    if not is_first():
-        return
     if as_json:
         sys.stdout.buffer.write(json_line(result))
     else:
@@ -36,7 +33,7 @@ def left_out_line(counts: Mapping[str, int]) -> str:
 
 
 def score_lines(scores: Mapping[str, Any]) -> list[str]:
-    from fhgraph.intervals import LEAST_OF_A_CLASS, LEAST_THREADS
+    from fhgraph.evaluation.intervals import LEAST_OF_A_CLASS, LEAST_THREADS
 
     table = [["label", "precision", "recall", "F1", "threads"]] + [
         [
@@ -69,10 +66,9 @@ def _estimate(owner: Mapping[str, Any], name: str) -> str:
 
 
 def describe(detector: "fhgraph.Detector") -> tuple[dict[str, Any], str]:
-    names = ("method", "task", "labels", "positive", "threshold", "base_rate")
     line = (
         f"Task: {detector.task}. Method {detector.method} flags {detector.positive} "
         f"from probability {detector.threshold:.3f}"
         + (f", at a base rate of {detector.base_rate:g}." if detector.base_rate else ".")
     )
-    return {name: getattr(detector, name) for name in names}, line
+    return detector.model.summary(), line

@@ -7,7 +7,7 @@ from typing import Any
 import fhgraph
 from fhgraph.cli import common, printing
 from fhgraph.cli.outputs import check_outputs
-from fhgraph.leakage import refuse_leaks
+from fhgraph.splits.leakage import refuse_leaks
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -4,23 +4,23 @@ import argparse
 from collections.abc import Sequence
 
 import fhgraph
-from fhgraph.backends import BACKENDS
 from fhgraph.cli import common, printing
 from fhgraph.errors import InputError
 from fhgraph.labels import count_labels
-from fhgraph.leakage import refuse_leaks, testable
 from fhgraph.methods import METHODS
+from fhgraph.nn.backends import BACKENDS
+from fhgraph.splits.leakage import refuse_leaks, testable
 from fhgraph.thread import content_key
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     shared = (*common.SPLIT_OPTIONS, *common.GOAL_OPTIONS, "--seed", "--device", "--json")
     parser = common.Parser("train", __doc__, *shared, "--positive")
-    add = parser.add_argument
+    add, methods = parser.add_argument, ", ".join(METHODS.built_in)
     add("--out", required=True, metavar="MODEL", help="the folder to save the model in")
     add("--synthetic", action="append", default=[], metavar="FILE", help="from fhgraph-generate")
     add("--unlabelled", metavar="DATA", help="more threads for the contrast, such as a new event's")
-    add("--method", choices=METHODS, default="fhgraph")
+    add("--method", default="fhgraph", metavar="NAME", help=f"{methods} or an installed one")
     add("--encoder", metavar="NAME_OR_FOLDER", help="any Hugging Face text encoder")
     add("--max-replies", type=int, metavar="N", help="read only each thread's first N replies")
     add("--epochs", type=int, metavar="N", help="the most epochs to train for")
@@ -47,7 +47,8 @@ def run(args: argparse.Namespace) -> None:
     )
     refuse_leaks(unlabelled, split.test)
 
-    from fhgraph.model_folder import check_writable
+    from fhgraph.model.folder import check_writable
+    from fhgraph.nn.training import History
 
     check_writable(args.out)
     options = ("positive", "seed", "device", "backend", "encoder", "max_replies", "epochs")
@@ -71,10 +72,11 @@ def run(args: argparse.Namespace) -> None:
             "give fhgraph-predict a lower --precision"
         ) from error
     finally:
-        detector.save(args.out)
+        if args.is_first:
+            detector.save(args.out)
 
     result, summary = printing.describe(detector)
-    new, left_out = testable(split.test, detector.seen)
+    new, left_out = testable(split.test, detector.model.seen)
     history, test = detector.history, detector.evaluate(split.test) if new else None
     if test:
         tested = ["Test part:", *printing.score_lines(test)]
@@ -83,16 +85,11 @@ def run(args: argparse.Namespace) -> None:
     else:
         tested = ["The data has no test part."]
     sizes = {"train": len(train) - made, "synthetic": made, "validation": len(split.validation)}
-    weight = history.synthetic_weight
-    lines = [
-        summary,
-        f"Saved epoch {history.best_epoch} of {history.epochs} "
-        f"({history.seconds_per_epoch:.2f} s each) to {args.out}",
-        *([f"Synthetic threads got weight {weight:g}"] if weight is not None else []),
-        *tested,
-    ]
-    printing.show(
-        result | history._asdict() | {"threads": sizes, "test": test, "left_out": left_out},
-        lines,
-        args.json,
+    epochs = history._asdict() if history else dict.fromkeys(History._fields)
+    kept = history and (
+        f"epoch {history.best_epoch} of {history.epochs} ({history.seconds_per_epoch:.2f} s each) "
     )
+    lines, weight = [summary, f"Saved {kept or ''}to {args.out}"], epochs["synthetic_weight"]
+    lines += [f"Synthetic threads got weight {weight:g}"] if weight is not None else []
+    counts = {"threads": sizes, "test": test, "left_out": left_out}
+    printing.show(result | epochs | counts, lines + tested, args.json)

@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from fhgraph.duplicates import has_near_copy
 from fhgraph.errors import InputError, first_line
-from fhgraph.files import StrPath, digest, json_line, replacing
+from fhgraph.evaluation.duplicates import has_near_copy
 from fhgraph.labels import count_labels
+from fhgraph.runtime.files import StrPath, digest, json_line, replacing
 from fhgraph.splits import Split
 from fhgraph.text import normalise, words
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from fhgraph.comparison.folder import Record
-from fhgraph.figures import figure_at
+from fhgraph.runtime.figures import figure_at
 
 UNITS = ("replies", "minutes")
 Curves = dict[str, list[tuple[float, Record]]]  # for each line, x and the estimate there

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from fhgraph.errors import InputError, first_line
-from fhgraph.files import StrPath, digest
 from fhgraph.labels import count_labels
-from fhgraph.leakage import Seen, refuse_leaks, testable
+from fhgraph.runtime.files import StrPath, digest
 from fhgraph.splits import Split, hold_out, split
+from fhgraph.splits.leakage import Seen, refuse_leaks, testable
 from fhgraph.thread import PARTS, Thread
 
 PROTOCOLS = ("random", "events", "time", "official")

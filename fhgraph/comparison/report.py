@@ -8,12 +8,12 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from fhgraph import sheets
 from fhgraph.comparison import plots
 from fhgraph.comparison.folder import Record
 from fhgraph.comparison.scores import METRICS
-from fhgraph.files import replacing
-from fhgraph.intervals import LEAST_OF_A_CLASS
+from fhgraph.evaluation.intervals import LEAST_OF_A_CLASS
+from fhgraph.runtime import tabular
+from fhgraph.runtime.files import replacing
 from fhgraph.thread import PARTS
 
 log = logging.getLogger(__name__)
@@ -24,7 +24,7 @@ def write(summary: Record, folder: Path) -> None:
     contents = {
         "json": json.dumps(summary, indent=1).encode(),
         "md": "\n".join(lines(summary, markdown=True)).encode(errors="backslashreplace"),
-        "csv": sheets.START + b"".join(map(sheets.csv_line, _flat(summary["results"]))),
+        "csv": tabular.START + b"".join(map(tabular.csv_line, _flat(summary["results"]))),
     }
     for suffix, content in contents.items():
         with replacing(folder / f"results.{suffix}") as file:
@@ -36,7 +36,7 @@ def write(summary: Record, folder: Path) -> None:
 
 
 def lines(summary: Record, *, markdown: bool = False) -> list[str]:
-    text, table = (_escaped, markdown_table) if markdown else (str, sheets.aligned)
+    text, table = (_escaped, markdown_table) if markdown else (str, tabular.aligned)
     heading = (
         f"Task: {summary['task']}. Protocol: {summary['protocol']}. Precision, recall and AP are "
         f"those of {summary['positive']}; ± is a 95% interval."

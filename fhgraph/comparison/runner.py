@@ -2,24 +2,26 @@
 
 import logging
 from collections.abc import Iterable, Sequence
+from functools import cache
 from itertools import product
 from typing import Any
 
-from fhgraph import cluster
 from fhgraph.comparison import protocols, report
 from fhgraph.comparison.folder import Folder, Record
 from fhgraph.comparison.replies import early
 from fhgraph.comparison.runs import Case, Cut, Runner
 from fhgraph.comparison.summary import summarise
-from fhgraph.comparison.variants import Variant, parse, reading
+from fhgraph.comparison.variants import Variant, parse_all, with_encoders
+from fhgraph.encoding.readability import choose_encoder
 from fhgraph.errors import InputError
-from fhgraph.files import StrPath, digest
 from fhgraph.gen.settings import Settings as GeneratorSettings
 from fhgraph.labels import task_of, training_labels
+from fhgraph.labels.positive import positive_label
 from fhgraph.llm import ChatModel
 from fhgraph.methods import METHODS
-from fhgraph.positive import positive_label
-from fhgraph.settings import checked
+from fhgraph.runtime import parallel
+from fhgraph.runtime.files import StrPath, digest
+from fhgraph.runtime.settings import checked
 from fhgraph.splits import in_order
 from fhgraph.thread import Thread, fingerprint
 
@@ -31,7 +33,7 @@ _Pending = tuple[Variant, Case, list[Cut]]
 def compare(
     threads: Iterable[Thread],
     out: StrPath,
-    methods: Sequence[str] = tuple(METHODS),
+    methods: Sequence[str] | None = None,
     *,
     protocol: str | None = None,
     splits: StrPath | None = None,
@@ -49,8 +51,22 @@ def compare(
 ) -> Record:
     """Do the runs that `out` lacks, write its reports, and return the summary of all it holds.
 
-    The arguments are `fhgraph-compare`'s options. Further ones override every method's settings.
+    Args:
+        threads: Labelled threads. The others are left out.
+        out: The folder for the runs, tables and plots.
+        methods: Names such as `bigcn` or `fhgraph+no-replies`; by default every registered method.
+        protocol: `random`, `events`, `time` or `official`.
+        splits: In its place, a JSON file of id lists.
+        seeds: The runs of each method.
+        imbalance: The ratios to thin the positive class to, with None for the data as it is.
+        inner: Leave the test parts unread, for choosing settings.
+        replies: Also test on so many first replies; `minutes` likewise.
+        against: The method from which paired differences are taken.
+        positive: The label to flag, where the labels' names do not show it.
+        llm: The writer for `+llm`, of threads of at most `max_posts` posts.
+        **settings: Overrides for the methods that have them.
     """
+    methods = list(METHODS) if methods is None else methods
     checked("seeds", seeds, int | None)
     listed = {"methods": methods, "imbalance": imbalance, "replies": replies, "minutes": minutes}
     for name, kind in zip(listed, (str, float | None, int, float), strict=True):
@@ -58,7 +74,7 @@ def compare(
             raise InputError(f"{name} must be a list")
         for item in listed[name]:
             checked(f"an item of {name}", item, kind)
-    variants = [parse(name, settings) for name in dict.fromkeys(methods)]
+    variants = parse_all(methods, settings)
     if any(k is not None and not 0 < k <= 1 for k in imbalance):
         raise InputError("an imbalance must be above 0 and at most 1, such as 0.05 or 5%")
     cuts = [("replies", n) for n in replies] + [("minutes", n) for n in minutes]
@@ -72,7 +88,7 @@ def compare(
         early(thread, unit, amount)  # missing times should fail before any training
     if "encoder" not in settings:
         sources = [thread.source.text for thread in divided.splits[0].train]
-        variants = reading(variants, sources)
+        variants = with_encoders(variants, cache(lambda name: choose_encoder(name, sources)))
     design = {
         "data": fingerprint(real),
         "times": digest([[str(post.time) for post in thread.posts] for thread in real]),
@@ -90,10 +106,12 @@ def compare(
         new = protocols.without_copies(parts)
         case = Case(new, runner.folder.add_split(new, len(parts.test) - len(new.test)), k, seed)
         runs += [(variant, case) for variant in variants]
-    cluster.agree("comparison", lambda: [design, max_posts, [(v.name, c.split) for v, c in runs]])
+    parallel.check_same(
+        "comparison", lambda: [design, max_posts, [(v.name, c.split) for v, c in runs]]
+    )
     # Every stored run is checked before the first new one starts.
-    cluster.from_first(lambda: runner.check_encoders(variants))
-    lacking = cluster.from_first(lambda: [runner.lacking(*run, cuts) for run in runs])
+    parallel.broadcast(lambda: runner.check_encoders(variants))
+    lacking = parallel.broadcast(lambda: [runner.lacking(*run, cuts) for run in runs])
     pending = [(*run, found) for run, found in zip(runs, lacking, strict=True) if found is not None]
     log.info("Protocol: %s. Runs to do: %d", design["protocol"], len(pending))
     _complete(runner, pending)
@@ -103,7 +121,7 @@ def compare(
         report.write(summary, runner.folder.path)
         return summary
 
-    return cluster.from_first(summarised)
+    return parallel.broadcast(summarised)
 
 
 def _complete(runner: Runner, pending: list[_Pending]) -> None:
@@ -114,11 +132,9 @@ def _complete(runner: Runner, pending: list[_Pending]) -> None:
         key = variant.writer or variant.name, case.seed, str(case.k)
         jobs.setdefault(key, []).append((variant, case, cuts))
     # Processes wait for each other after every turn, so a turn should hold one method.
-    order = sorted(jobs) if cluster.is_shared() else list(jobs)
-    done = cluster.deal(lambda key: [runner.run(*run) for run in jobs[key]], order)
+    done = parallel.map_jobs(lambda key: [runner.run(*run) for run in jobs[key]], sorted(jobs))
     for number, run in enumerate((run for _, runs in done for run in runs), 1):
-        if cluster.is_shared() and cluster.is_first():  # another machine's folder may not be ours
-            runner.folder.add_run(run)
+        runner.folder.add_run(run)  # the process that ran it may be on another machine
         progress = f"{number}/{len(pending)} {run['method']}, split {run['seed']}"
         log.info("%s: %.0f s", progress, run["seconds"])
 

@@ -3,22 +3,24 @@
 import json
 import time
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
-from fhgraph.baselines import network_class
 from fhgraph.comparison.folder import Folder, Record
 from fhgraph.comparison.replies import early, rewired
 from fhgraph.comparison.scores import run_scores
 from fhgraph.comparison.variants import Variant
-from fhgraph.contrast.settings import Settings
 from fhgraph.detector import Detector
-from fhgraph.encoder import RememberingEncoder, TextEncoder
+from fhgraph.encoding.encoder import InMemoryEncoder, TextEncoder
 from fhgraph.errors import InputError
 from fhgraph.gen.generator import ThreadGenerator
 from fhgraph.llm import ChatModel, choose_model
+from fhgraph.methods import METHODS
+from fhgraph.methods.base import Method
+from fhgraph.methods.settings import EncoderSettings
+from fhgraph.model.migration import own_settings
 from fhgraph.splits import Split
 from fhgraph.thread import Thread
 
@@ -39,16 +41,20 @@ class Runner:
     given_llm: ChatModel | None
     max_posts: int
     device: str
-    encoders: dict[tuple[str, int], TextEncoder] = field(default_factory=dict)
+    encoders: dict[tuple[str, int, bool], TextEncoder] = field(default_factory=dict)
 
     def lacking(self, variant: Variant, case: Case, cuts: list[Cut]) -> list[Cut] | None:
         """None if the run is stored with these cuts. Else these, and the ones that it has."""
         stored = self.folder.run(variant.name, case.k, case.seed)
         if stored is None:
             return cuts
-        settings = asdict(Settings()) | stored["settings"]  # later releases may add some
-        then = (settings, stored["split"], stored["generator"])
-        if then != (asdict(variant.settings), case.split, self._generator(variant)):
+        then = [
+            own_settings(variant.method, stored["settings"]),
+            stored["split"],
+            stored["generator"],
+        ]
+        now = [asdict(variant.settings), case.split, self._generator(variant)]
+        if json.loads(json.dumps(then)) != json.loads(json.dumps(now)):  # as they are stored
             raise InputError(
                 f"{self.folder.run_path(variant.name, case.k, case.seed)} was run with other "
                 "settings or another split; choose another --out, or delete that method's runs"
@@ -60,32 +66,23 @@ class Runner:
 
     def check_encoders(self, variants: list[Variant]) -> None:
         """Runs that name one encoder are averaged and paired, so it must not have changed."""
-        used = {
-            (
-                run["settings"]["encoder"],
-                json.dumps(run.get("encoder") or {"revision": run["encoder_revision"]}),
-            )
-            for run in self.folder.runs()
-        }
-        for name, encoder in {
-            v.settings.encoder: self._encoder(v.settings) for v in variants
-        }.items():
-            for pinned in (json.loads(p) for n, p in used if n == name):
-                if not encoder.matches(pinned):
-                    raise InputError(
-                        f"{self.folder.path} holds runs from before the encoder {name} changed; "
-                        "choose another --out"
-                    )
+        names = {getattr(variant.settings, "encoder", None) for variant in variants} - {None}
+        for run in self.folder.runs():
+            name, method = run["settings"].get("encoder"), run["method"].split("+")[0]
+            if name not in names or method not in METHODS:
+                continue
+            settings = replace(METHODS[method].settings, encoder=name)
+            encoder = self._method(Variant(method, method, settings)).encoder
+            if not encoder.matches(run.get("encoder") or {"revision": run["encoder_revision"]}):
+                raise InputError(
+                    f"{self.folder.path} holds runs from before the encoder {name} changed; "
+                    "choose another --out"
+                )
 
     def encode(self, variants: list[Variant], threads: list[Thread]) -> None:
         """Before the runs, so that under torchrun no two processes encode the same post."""
-        done = set()
-        for variant in variants:
-            s, kind = variant.settings, network_class(variant.settings.network)
-            reading = s.encoder, s.max_tokens, s.max_replies, kind.reads_wording, variant.rewiring
-            if not kind.reads_tokens and reading not in done:
-                kind.read(rewired(threads, variant.rewiring, 0), s, self._encoder(s))
-                done.add(reading)
+        for variant in {variant.name: variant for variant in variants}.values():
+            self._method(variant).prepare(rewired(threads, variant.rewiring, 0))
 
     def run(self, variant: Variant, case: Case, cuts: list[Cut]) -> Record:
         try:
@@ -110,39 +107,41 @@ class Runner:
         for unit, amount in cuts:
             cut = [early(thread, unit, amount) for thread in case.parts.test]
             tests[f"{unit}={amount:g}"] = _test(detector, seen(cut))
+        pinned = detector.encoder.pinned if isinstance(variant.settings, EncoderSettings) else {}
         return {
             "method": variant.name,
             "imbalance": case.k,
             "seed": case.seed,
             "split": case.split,
             "settings": asdict(variant.settings),
-            "encoder_revision": detector.encoder.revision,
-            "encoder": detector.encoder.pinned,
+            "encoder_revision": pinned.get("revision"),
+            "encoder": pinned,
             "generator": self._generator(variant),
             "synthetic": len(synthetic),
             "labels": detector.labels,
             "threshold": detector.threshold,
-            "history": detector.history._asdict(),
+            "history": detector.history._asdict() if detector.history else {},
             "seconds": seconds,
             "tests": tests,
         }
 
     def _detector(self, variant: Variant, seed: int, threads: list[Thread]) -> Detector:
         """With its posts already encoded, so that no method's time includes the others' share."""
-        s, positive = variant.settings, self.folder.design["positive"]
-        detector = Detector(
-            variant.method, positive=positive, seed=seed, device=self.device, **asdict(s)
-        )
-        detector.encoder = self._encoder(s)
-        network_class(s.network).read(threads, s, detector.encoder)
+        options = {"positive": self.folder.design["positive"], "seed": seed, "device": self.device}
+        detector = Detector(variant.method, **options, **asdict(variant.settings))
+        (method := self._method(variant)).prepare(threads)
+        if method.has_encoder:
+            detector.encoder = method.encoder
         return detector
 
-    def _encoder(self, s: Settings) -> TextEncoder:
-        if (s.encoder, s.max_tokens) not in self.encoders:
-            self.encoders[s.encoder, s.max_tokens] = RememberingEncoder(
-                s.encoder, max_tokens=s.max_tokens, device=self.device
-            )
-        return self.encoders[s.encoder, s.max_tokens]
+    def _method(self, variant: Variant) -> Method:
+        """An untrained instance, with the encoder that all runs share."""
+        method = METHODS[variant.method](s := variant.settings, device=self.device)
+        if method.has_encoder:
+            if (key := (s.encoder, s.max_tokens, method.needs_only_tokens)) not in self.encoders:
+                self.encoders[key] = method.open_encoder(InMemoryEncoder)
+            method.encoder = self.encoders[key]
+        return method
 
     def _synthetic(self, variant: Variant, case: Case) -> list[Thread]:
         if not variant.writer:

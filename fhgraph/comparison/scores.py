@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.stats import t as student
 
-from fhgraph import metrics
+from fhgraph.evaluation import metrics
 
 METRICS = ("macro_f1", "micro_f1", "precision", "recall", "average_precision")
 _GROUPS = 10

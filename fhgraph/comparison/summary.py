@@ -9,7 +9,7 @@ import numpy as np
 from fhgraph.comparison.folder import Folder, Record
 from fhgraph.comparison.scores import METRICS, interval
 from fhgraph.errors import InputError
-from fhgraph.intervals import LEAST_OF_A_CLASS
+from fhgraph.evaluation.intervals import LEAST_OF_A_CLASS
 from fhgraph.methods import METHODS
 from fhgraph.thread import PARTS
 
@@ -43,7 +43,7 @@ def summarise(folder: Folder, asked: Sequence[str], against: str | None = None) 
 
 
 def _place(name: str) -> tuple[int, str]:
-    return [*METHODS, name.split("+")[0]].index(name.split("+")[0]), name
+    return [*METHODS.built_in, name.split("+")[0]].index(name.split("+")[0]), name
 
 
 def _describe(splits: list[Record]) -> Record:
@@ -77,7 +77,7 @@ def _row(runs: list[Record], reference: list[Record], splits: dict[str, Record])
         "method": first["method"],
         "imbalance": first["imbalance"],
         "runs": len(runs),
-        "encoder": first["settings"]["encoder"],
+        "encoder": first["settings"].get("encoder"),
         "writer": first["generator"] and first["generator"]["writer"],
         "synthetic": statistics.fmean(run["synthetic"] for run in runs),
         "synthetic_weights": [run["history"].get("synthetic_weight") for run in runs],

@@ -1,57 +1,75 @@
 """A method with changes, named like `fhgraph+no-contrast` or `bigcn+flat+hidden=128`."""
 
 import json
-import logging
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
-from functools import cache
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from fhgraph.contrast.settings import Settings
 from fhgraph.errors import InputError, first_line
 from fhgraph.gen.settings import WRITERS
-from fhgraph.methods import FEATURES, METHODS
-from fhgraph.settings import overridden
-
-log = logging.getLogger(__name__)
+from fhgraph.methods import METHODS
+from fhgraph.methods.settings import EncoderSettings, GraphSettings
+from fhgraph.runtime.settings import overridden
 
 # Equation 18 ties its weights together; these zero one loss and leave the other two as they were.
-_LOSSES: dict[str, Callable[[Settings], dict[str, float]]] = {
+_LOSSES: dict[str, Callable[[Any], dict[str, float]]] = {
     "no-contrast": lambda s: {"contrast": 0},
-    "no-node-node": lambda s: _only(s, 1 - s.beta, beta=0),
-    "no-node-graph": lambda s: _only(s, s.beta, beta=1),
+    "no-node-node": lambda s: _only(s, beta=0),
+    "no-node-graph": lambda s: _only(s, beta=1),
     "no-graph-graph": lambda s: {"gamma": 0},
 }
 REWIRINGS = ("no-replies", "swapped", "flat")
 CHANGES = (*_LOSSES, *REWIRINGS, *WRITERS)
+_FOLDER_WIDE = (
+    "encoder",
+    "max_replies",
+    "epochs",
+)  # a later command may add methods that have them
 
 
 @dataclass(frozen=True)
 class Variant:
     name: str
     method: str
-    settings: Settings
+    settings: Any
     rewiring: str | None = None
     writer: str | None = None  # of the synthetic threads, if there are any
 
 
+def parse_all(names: Iterable[str], overrides: Mapping[str, Any]) -> list[Variant]:
+    """An override applies to the methods that have that setting."""
+    variants = [parse(name, overrides) for name in dict.fromkeys(names)]
+    for name in overrides.keys() - _FOLDER_WIDE:
+        if not any(hasattr(variant.settings, name) for variant in variants):
+            raise InputError(f"none of the methods has the setting {name!r}")
+    return variants
+
+
 def parse(name: str, overrides: Mapping[str, Any]) -> Variant:
     method, *changes = name.split("+")
-    if method not in METHODS:
-        raise InputError(f"unknown method {method!r}; choose from {', '.join(METHODS)}")
-    variant = Variant(name, method, _on_shared_features(method, overrides))
+    kind = METHODS.find(method)
+    own = {key: value for key, value in overrides.items() if hasattr(kind.settings, key)}
+    # Every graph method reads the same vectors, so that a difference is the method's own.
+    shared = asdict(GraphSettings()) if isinstance(kind.settings, GraphSettings) else {}
+    variant = Variant(name, method, overridden(kind.settings, shared | own, method))
     for change in changes:
         settings, (field, is_setting, value) = variant.settings, change.partition("=")
-        if change in _LOSSES:
-            if not method.startswith("fhgraph"):
-                raise InputError(f"{change} applies to the fhgraph methods, not to {method}")
-            variant = replace(variant, settings=replace(settings, **_LOSSES[change](settings)))  # type: ignore[arg-type]
+        if change in _LOSSES or is_setting:
+            try:
+                new = (
+                    {field: _value(settings, field, value)}
+                    if is_setting
+                    else _LOSSES[change](settings)
+                )
+                variant = replace(variant, settings=overridden(settings, new, method))
+            except ValueError as error:
+                raise InputError(f"cannot apply {change!r} ({first_line(error)})") from error
+        elif change in REWIRINGS and not kind.reads_replies:
+            raise InputError(f"cannot apply {change!r}: {method} reads no replies")
         elif change in REWIRINGS and not variant.rewiring:
             variant = replace(variant, rewiring=change)
         elif change in WRITERS and not variant.writer:
             variant = replace(variant, writer=change)
-        elif is_setting:
-            variant = replace(variant, settings=_with_setting(settings, field, value))
         else:
             raise InputError(
                 f"cannot apply {change!r} in {name}; choose from {', '.join(CHANGES)} and "
@@ -60,42 +78,30 @@ def parse(name: str, overrides: Mapping[str, Any]) -> Variant:
     return variant
 
 
-def reading(variants: list[Variant], texts: list[str]) -> list[Variant]:
-    """With encoders that read these training posts, unless a variant names its own."""
-    from fhgraph.readability import choose_encoder  # needs torch, and --help must not
-
-    @cache
-    def chosen(default: str) -> str:
-        if (name := choose_encoder(default, texts)) != default:
-            log.warning("Encoder: %s, chosen for the training posts' language", name)
-        return name
-
+def with_encoders(variants: list[Variant], choose: Callable[[str], str]) -> list[Variant]:
+    """With the encoder that `choose` gives for each one's default, unless it names its own."""
     return [
-        replace(v, settings=replace(v.settings, encoder=chosen(v.settings.encoder)))
-        if "+encoder=" not in v.name
+        replace(v, settings=replace(v.settings, encoder=choose(v.settings.encoder)))
+        if isinstance(v.settings, EncoderSettings) and "+encoder=" not in v.name
         else v
         for v in variants
     ]
 
 
-def _on_shared_features(method: str, overrides: Mapping[str, Any]) -> Settings:
-    """Every graph method reads the same vectors, so that a difference is the method's own."""
-    settings = METHODS[method]
-    if settings.max_replies == 0:
-        return overridden(settings, {**overrides, "max_replies": 0})
-    shared = {name: getattr(FEATURES, name) for name in ("encoder", "max_replies", "standardise")}
-    return overridden(settings, {**shared, **overrides})
-
-
-def _with_setting(settings: Settings, field: str, value: str) -> Settings:
+def _value(settings: Any, field: str, text: str) -> Any:
+    """JSON, or else the text itself."""
     try:
-        is_text = isinstance(getattr(settings, field), str)
-        return overridden(settings, {field: value if is_text else json.loads(value)})
-    except (AttributeError, TypeError, ValueError) as error:
-        raise InputError(f"cannot set {field}={value} ({first_line(error)})") from error
+        return text if isinstance(getattr(settings, field, None), str) else json.loads(text)
+    except ValueError:
+        return text
 
 
-def _only(settings: Settings, share: float, beta: float) -> dict[str, float]:
-    if not share:
+def _only(settings: Any, beta: float) -> dict[str, float]:
+    if not hasattr(settings, "beta"):
+        raise InputError("the method has no such loss")
+    if not (share := settings.beta if beta else 1 - settings.beta):
         raise InputError("drop one of the two node losses at a time, or use no-contrast")
-    return {"beta": beta, "contrast": settings.contrast * share, "gamma": settings.gamma / share}
+    # The contrast has a weight only where it is trained jointly with a classifier.
+    is_weighted = isinstance(getattr(settings, "contrast", None), float)
+    weight = {"contrast": settings.contrast * share} if is_weighted else {}
+    return {"beta": beta, "gamma": settings.gamma / share} | weight

@@ -3,28 +3,31 @@ by one takes far longer than running them."""
 
 from collections.abc import Callable
 from functools import cache
-from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
 from torch import Tensor, cuda
 
-from fhgraph.contrast.training import Examples, Trainer
-from fhgraph.contrast.views import lay_out, make_views, padded, rounded_up
-from fhgraph.datasets.forest import Batch, shuffled_batches
+from fhgraph.contrast.network import ContrastNetwork
+from fhgraph.contrast.views import lay_out, make_views, padded, rounded_up, two_views
+from fhgraph.datasets.graphs import Batch, shuffled_batches
+from fhgraph.nn.backends import CAPTURING
+from fhgraph.nn.training import Examples, Trainer
 
-if TYPE_CHECKING:
-    from fhgraph.contrast.network import Network
+
+def contrast_trainer(network: ContrastNetwork, examples: Examples, seed: int) -> Trainer:
+    """The one for the network's back end."""
+    return (CapturedTrainer if network.backend in CAPTURING else Trainer)(network, examples, seed)
 
 
 class CapturedTrainer(Trainer):
     """Batches are padded to one number of posts. The few that are larger take the plain step."""
 
-    network: "Network"
+    network: ContrastNetwork
 
-    def __init__(self, network: "Network", examples: Examples, seed: int) -> None:
+    def __init__(self, network: ContrastNetwork, examples: Examples, seed: int) -> None:
         super().__init__(network, examples, seed)
-        sizes = examples.forest.sizes[self.pool]
+        sizes = examples.graphs.sizes[self.pool]
         batches = shuffled_batches(len(sizes), self.settings.batch_size, np.random.default_rng(0))
         # Not the largest: one giant thread would slow every step.
         usual = np.quantile([sizes[threads].sum() for threads in batches], 0.75, method="lower")
@@ -36,7 +39,7 @@ class CapturedTrainer(Trainer):
     def step(self, batch: Batch, labels: Tensor) -> Tensor:
         if len(batch.x) > self.posts:
             return super().step(batch, labels)
-        layout = lay_out(batch, self.network.two_views(batch, self.rng), self.posts)
+        layout = lay_out(batch, two_views(batch, self.settings.edge_drop, self.rng), self.posts)
         if len(labels) in self.recorded:
             # The graph reads these very tensors. Rows of an earlier batch count as padding.
             inputs, replay = self.recorded[len(labels)]

@@ -5,30 +5,27 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from fhgraph.backends import CAPTURING
-from fhgraph.contrast.captured import CapturedTrainer
-from fhgraph.contrast.layers import GCN, Bilinear, Dropout
 from fhgraph.contrast.losses import graph_graph_loss, joint_loss, pair_loss
-from fhgraph.contrast.model import Model
-from fhgraph.contrast.sparse import Matrix
-from fhgraph.contrast.training import Examples, Trainer
 from fhgraph.contrast.views import (
     Views,
-    drop_edges,
     lay_out,
     make_views,
     padded,
     rounded_up,
     trimmed,
+    two_views,
 )
-from fhgraph.datasets.forest import Batch
-from fhgraph.hardware import fast_precision
+from fhgraph.datasets.graphs import Batch
+from fhgraph.nn.layers import GCN, Bilinear, Dropout
+from fhgraph.nn.network import Network
+from fhgraph.nn.sparse import Matrix
+from fhgraph.runtime.hardware import fast_precision
 
 # oneDNN writes a bfloat16 kernel for each new shape, so rows come in multiples of this.
 _ROWS = 128
 
 
-class Network(Model):
+class ContrastNetwork(Network):
     decoupled_decay = True
 
     def build(self, width: int, classes: int) -> None:
@@ -44,9 +41,8 @@ class Network(Model):
             nn.Linear(3 * hidden, hidden), nn.ReLU(), nn.Linear(hidden, classes)
         )
 
-    def forward(self, batch: Batch) -> Tensor:
-        """Class logits: [threads, classes]."""
-        return self.classify(*self.represent(*self.prepare(batch, [batch.parents])))
+    def thread_vectors(self, batch: Batch) -> Tensor:
+        return _joined(*self.represent(*self.prepare(batch, [batch.parents])))
 
     def prepare(self, batch: Batch, edges: list[np.ndarray]) -> tuple[Tensor, Views[Matrix]]:
         """The features and the views. A CPU with fast bfloat16 trains the GCNs in that."""
@@ -70,29 +66,18 @@ class Network(Model):
         propagation = self.propagation(replies, views.propagation)  # (8)
         return text, propagation.float().view(-1, *text.shape)
 
-    def classify(self, text: Tensor, propagation: Tensor, graph: Tensor) -> Tensor:
-        return self.head(torch.cat([text, propagation[0], graph[0]], 1))  # (19)
-
-    def trainer(self, train: Examples, seed: int) -> Trainer:
-        if self.backend in CAPTURING:
-            return CapturedTrainer(self, train, seed)
-        return super().trainer(train, seed)
-
     def loss(
         self, batch: Batch, labels: Tensor, class_weights: Tensor | None, rng: np.random.Generator
     ) -> Tensor:
-        x, views = self.prepare(batch, self.two_views(batch, rng))
+        x, views = self.prepare(batch, two_views(batch, self.settings.edge_drop, rng))
         return self.objective(x, views, labels, class_weights)
 
     def objective(
         self, x: Tensor, views: Views[Matrix], labels: Tensor, class_weights: Tensor | None
     ) -> Tensor:
         parts = self.represent(x, views)
-        supervised = F.cross_entropy(self.classify(*parts), labels, class_weights)
+        supervised = F.cross_entropy(self.head(_joined(*parts)), labels, class_weights)  # (19)
         return supervised + self.settings.contrast * self.contrast(*parts)
-
-    def two_views(self, batch: Batch, rng: np.random.Generator) -> list[np.ndarray]:
-        return [batch.parents, drop_edges(batch, self.settings.edge_drop, rng)]
 
     def contrast(self, text: Tensor, propagation: Tensor, graph: Tensor) -> Tensor:
         s = self.settings
@@ -105,7 +90,12 @@ class Network(Model):
         )
 
 
-class ContrastOnly(Network):
+def _joined(text: Tensor, propagation: Tensor, graph: Tensor) -> Tensor:
+    """The three representations in the plain view: [B, 3H]."""
+    return torch.cat([text, propagation[0], graph[0]], 1)
+
+
+class ContrastOnly(ContrastNetwork):
     """Trains the three representations without reading a label."""
 
     def objective(

@@ -12,9 +12,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from fhgraph.contrast.sparse import Entries, Matrix, Sparse
-from fhgraph.datasets.forest import Batch
-from fhgraph.hardware import to_device
+from fhgraph.datasets.graphs import Batch
+from fhgraph.nn.graph import drop_edges, pooling, tree_adjacency
+from fhgraph.nn.sparse import Entries, Matrix, Sparse
+from fhgraph.runtime.hardware import to_device
 
 M = TypeVar("M", bound=Matrix, covariant=True)
 
@@ -29,9 +30,13 @@ class Views(NamedTuple, Generic[M]):
     near: Tensor | None = None  # once trimmed: the only posts that `propagation` reads
 
 
-def drop_edges(batch: Batch, share: float, rng: np.random.Generator) -> np.ndarray:
-    """The batch's parents, with a random share of replies cut loose."""
-    return np.where(rng.random(len(batch.parents)) < share, -1, batch.parents)
+def two_views(batch: Batch, edge_drop: float, rng: np.random.Generator) -> list[np.ndarray]:
+    """The posts' parents as they are, and with a random share of the edges dropped."""
+    posts = np.arange(len(batch.parents))
+    parents, children = drop_edges(np.stack([batch.parents, posts]), edge_drop, rng)
+    perturbed = np.full_like(batch.parents, -1)
+    perturbed[children] = parents
+    return [batch.parents, perturbed]
 
 
 def lay_out(batch: Batch, edges: Sequence[np.ndarray], posts: int) -> Tensor:
@@ -50,7 +55,7 @@ def make_views(layout: Tensor, threads: int) -> Views[Entries]:
     (views, posts), nodes = parents.shape, parents.numel()
     view = torch.arange(views, device=layout.device)[:, None]
     parents = torch.where(parents < 0, parents, parents + view * posts).flatten()
-    square = rows, columns, weights, _ = normalised_adjacency(parents)
+    square = rows, columns, weights, _ = tree_adjacency(parents)
     shared = square._replace(columns=columns % posts, shape=(nodes, posts))
 
     is_source = (layout[0] < 0) & (sizes > 0)
@@ -63,8 +68,7 @@ def make_views(layout: Tensor, threads: int) -> Views[Entries]:
     to_source = Entries(
         thread.index_select(0, rows), columns, weights * is_source.index_select(0, rows), pooled
     )
-    shares = sizes.reciprocal().clamp(min=0).repeat(views)
-    mean = Entries(thread, torch.arange(nodes, device=layout.device), shares, pooled)
+    mean = pooling(thread, sizes.repeat(views), views * threads)
     return Views((shared, square), (masked, to_source), mean, sources)
 
 
@@ -102,13 +106,3 @@ def _renumbered(numbers: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray
     occurring, place = np.flatnonzero(np.bincount(numbers, minlength=count)), np.full(count, -1)
     place[occurring] = np.arange(len(occurring))
     return occurring, place
-
-
-def normalised_adjacency(parents: Tensor) -> Entries:
-    """D^-1/2 (A + I) D^-1/2, for undirected reply edges."""
-    nodes, is_linked = torch.arange(len(parents), device=parents.device), parents >= 0
-    above, links = parents.where(is_linked, nodes), is_linked.float()
-    scale = (links + 1).index_add_(0, above, links).rsqrt_()
-    links = links * scale * scale.index_select(0, above)
-    rows, columns = torch.cat([nodes, nodes, above]), torch.cat([above, nodes, nodes])
-    return Entries(rows, columns, torch.cat([links, scale * scale, links]), (len(nodes),) * 2)

@@ -8,25 +8,35 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from fhgraph.datasets import archives, folders, labelling, loose, pheme, records, rumoureval
+from fhgraph.datasets import (
+    archives,
+    exports,
+    folders,
+    labelling,
+    pheme,
+    post_files,
+    records,
+    rumoureval,
+    table,
+)
+from fhgraph.datasets.cache import DatasetCache, Reading
 from fhgraph.datasets.columns import Columns
 from fhgraph.datasets.columns import check as check_columns
 from fhgraph.datasets.dataset import Dataset, Report
 from fhgraph.datasets.downloads import DOWNLOADS, download
-from fhgraph.datasets.remembered import Memory, Reading
 from fhgraph.errors import InputError
-from fhgraph.files import StrPath
 from fhgraph.labels import TASKS, count_labels, task_of
-from fhgraph.thread import BATCH, Thread, in_batches
+from fhgraph.runtime.files import StrPath
+from fhgraph.thread import BATCH, Thread, as_threads, in_batches
 
 log = logging.getLogger(__name__)
 
 FOLDER_ADAPTERS = {"pheme": pheme, "rumoureval": rumoureval}
-FORMATS = (*FOLDER_ADAPTERS, *loose.FORMATS)
+FORMATS = (*exports.ADAPTERS.reserved, *exports.ADAPTERS.built_in)
 
 
 def load(
-    data: StrPath,
+    data: StrPath | table.DataFrame,
     *,
     task: str | None = None,
     format: str | None = None,
@@ -34,16 +44,16 @@ def load(
     encoding: str | None = None,
     label_names: Mapping[Any, str] | None = None,
 ) -> list[Thread]:
-    """The threads of `read`, with its repairs and skips logged."""
+    """The threads that `read` gives for the same arguments, with its repairs and skips logged."""
     dataset = read(
         data, task=task, format=format, columns=columns, encoding=encoding, label_names=label_names
     )
-    _note(data, dataset.report)
+    _note(_name(data), dataset.report)
     return dataset.threads
 
 
 def read(
-    data: StrPath,
+    data: StrPath | table.DataFrame,
     *,
     task: str | None = None,
     format: str | None = None,
@@ -51,32 +61,49 @@ def read(
     encoding: str | None = None,
     label_names: Mapping[Any, str] | None = None,
 ) -> Dataset:
-    """Read a folder, an archive, a file, `-` (standard input), `sample` or a dataset's name.
+    """Read threads, and account for every post.
 
-    `columns` names a table's headers, as in `{"text": "Message"}`, where ours are not recognised.
-    `encoding` is that of files that are not UTF-8, as in `"cp1252"`.
-    `label_names` renames labels, as in `{1: "rumour"}`.
+    Args:
+        data: A folder, an archive, a file, `-` (standard input), `sample`, a dataset's name, or a
+            pandas DataFrame with one post to a row.
+        task: `detection`, `true-false` or `veracity`; `custom` keeps the labels as published.
+        format: By default, it is recognised from the content.
+        columns: A table's headers where ours are not recognised, as in `{"text": "Message"}`.
+        encoding: That of files that are not UTF-8, as in `"cp1252"`.
+        label_names: New names for labels, as in `{1: "rumour"}`.
+
+    Returns:
+        The threads, their format and task, and a report of all that was repaired or skipped.
     """
     if task not in (None, *TASKS, "custom"):
         raise InputError(f"unknown task {task!r}; choose from {', '.join(TASKS)}")
     reader = _reader(format, columns, encoding)
-    path = _locate(data)
-    is_packed = path.is_dir() or archives.is_archive(path)
+    report, is_packed = reader.report, False
     with _without_collections():
-        may_be_folders = format in FOLDER_ADAPTERS or (is_packed and not format and not columns)
-        if may_be_folders and (found := _read_folders(path, format)):
-            threads, format, report = found
-            task = task or FOLDER_ADAPTERS[format].DEFAULT_TASK
+        if isinstance(data, table.DataFrame):
+            threads, format = reader.read_frame(data), reader.format
+        elif hasattr(own := exports.ADAPTERS.get(format or "jsonl"), "read"):
+            threads = as_threads(own.read(_locate(data)))  # type: ignore[union-attr]
+            report.posts_found = sum(len(thread.posts) for thread in threads)
         else:
-            report = reader.report
-            threads, format = reader.read(loose.opened(path, report, encoding)), reader.format
+            path = _locate(data)
+            is_packed = path.is_dir() or archives.is_archive(path)
+            may_be_folders = format in FOLDER_ADAPTERS or (is_packed and not format and not columns)
+            if may_be_folders and (found := _read_folders(path, format)):
+                threads, format, report = found
+                task = task or FOLDER_ADAPTERS[format].DEFAULT_TASK
+            else:
+                threads = reader.read(post_files.opened(path, report, encoding))
+                format = reader.format
     if not threads or not format:
         known = f" in the {format} format" if format else ""
         others = ": neither PHEME nor RumourEval, nor CSV or JSON files" * (
             is_packed and not format
         )
         summary = report.summary()
-        raise InputError(f"{data} holds no threads{known}{others}{summary and '; '}{summary}")
+        raise InputError(
+            f"{_name(data)} holds no threads{known}{others}{summary and '; '}{summary}"
+        )
     threads = labelling.renamed(_without_repeats(threads, report), label_names or {}, report)
     annotations = count_labels(threads)
     if task:
@@ -99,7 +126,7 @@ def stream(
         rest = load(data, format=format, columns=columns, encoding=encoding)
     else:
         reader, batch = _reader(format, columns, encoding), []
-        [lines] = loose.opened(Path("-"), reader.report, encoding)
+        [lines] = post_files.opened(Path("-"), reader.report, encoding)
         try:
             for thread in reader.whole_threads(lines):
                 batch.append(thread)
@@ -116,8 +143,8 @@ def stream(
 
 def _read_folders(path: Path, format: str | None) -> Reading | None:
     """PHEME or RumourEval, if that is what `path` holds or what was asked for."""
-    memory = Memory(path, format)
-    if known := memory.recall():
+    cache = DatasetCache(path, format)
+    if known := cache.get():
         return known
     found = folders.scan(path, report := Report())
     if not format and not found.folders:
@@ -125,7 +152,7 @@ def _read_folders(path: Path, format: str | None) -> Reading | None:
     format = format or _recognise(found, path)
     threads = FOLDER_ADAPTERS[format].read(found, report)
     threads.sort(key=lambda thread: thread.id)  # the same order, packed or not
-    memory.keep(threads, format, report)
+    cache.put(threads, format, report)
     return threads, format, report
 
 
@@ -141,14 +168,18 @@ def _without_collections() -> Iterator[None]:
             gc.enable()
 
 
-def _reader(format: str | None, columns: Columns | None, encoding: str | None) -> loose.Reader:
-    if format not in (None, *FORMATS):
-        raise InputError(f"unknown format {format!r}; choose from {', '.join(FORMATS)}")
+def _reader(format: str | None, columns: Columns | None, encoding: str | None) -> post_files.Reader:
+    if format is not None and format not in FORMATS:
+        exports.ADAPTERS.find(format)
     if columns and format in ("jsonl", *FOLDER_ADAPTERS):
         raise InputError(f"columns apply to a table, not to the {format} format")
     check_columns(columns or {})
     records.check_encoding(encoding)
-    return loose.Reader(format, columns or {}, Report())
+    return post_files.Reader(format, columns or {}, Report())
+
+
+def _name(data: StrPath | table.DataFrame) -> StrPath:
+    return "the DataFrame" if isinstance(data, table.DataFrame) else data
 
 
 def _note(data: StrPath, report: Report) -> None:
@@ -158,7 +189,7 @@ def _note(data: StrPath, report: Report) -> None:
 
 def _locate(data: StrPath) -> Path:
     if not isinstance(data, str | os.PathLike):
-        raise InputError(f"expected a path or a dataset's name, not {data!r:.40}")
+        raise InputError(f"expected a path, a dataset's name or a DataFrame, not {data!r:.40}")
     path = Path(data).expanduser()
     if data == "-" or path.exists():
         return path

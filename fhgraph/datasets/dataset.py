@@ -52,7 +52,9 @@ class Report:
 
 @dataclass(frozen=True)
 class Dataset:
-    threads: list[Thread]
+    """What `read` gives: the threads, their format and task, and the account of reading them."""
+
+    threads: list[Thread] = field(repr=False)
     format: str
     task: str
     annotations: dict[str, int]  # the labels as published, before the task merged or dropped any

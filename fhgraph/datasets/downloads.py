@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from fhgraph.errors import OutageError
-from fhgraph.files import cache_folder, file_digest, replacing
-from fhgraph.progress import progress
+from fhgraph.runtime.files import cache_folder, file_digest, replacing
+from fhgraph.runtime.progress import progress
 
 log = logging.getLogger(__name__)
 

@@ -12,7 +12,7 @@ from fhgraph.datasets.dataset import EXTRAS, Report
 from fhgraph.datasets.platforms import parse_post
 from fhgraph.datasets.repair import repair
 from fhgraph.errors import InputError, first_line
-from fhgraph.progress import progress
+from fhgraph.runtime.progress import progress
 from fhgraph.thread import Post, Thread
 
 _POSTS = re.compile("source-tweets?|reactions|replies")

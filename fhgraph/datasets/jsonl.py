@@ -8,8 +8,8 @@ from fhgraph.datasets.dataset import Report
 from fhgraph.datasets.records import Record
 from fhgraph.datasets.repair import repair
 from fhgraph.errors import InputError
-from fhgraph.files import StrPath, json_line, replacing
-from fhgraph.positive import is_yes_or_no
+from fhgraph.labels.positive import is_yes_or_no
+from fhgraph.runtime.files import StrPath, json_line, replacing
 from fhgraph.thread import Post, Provenance, Thread, as_label, as_name, each_thread, part_named
 
 

@@ -1,4 +1,4 @@
-"""Threads from loose posts, which tables and platform exports give in any order."""
+"""Threads from single posts, which tables and platform exports give in any order."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping

@@ -1,15 +1,15 @@
-"""A table of posts, one to a row: CSV, TSV or JSON."""
+"""A table of posts, one to a row: CSV, TSV, JSON or a DataFrame."""
 
 import logging
 import unicodedata
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 from fhgraph.datasets import columns, delimited, exports, links, values
 from fhgraph.datasets.columns import Columns
 from fhgraph.datasets.dataset import Report
 from fhgraph.datasets.delimited import Line
-from fhgraph.datasets.flat import Cells, Header
+from fhgraph.datasets.nested_columns import Cells, Header
 from fhgraph.datasets.records import Record
 from fhgraph.datasets.rows import Row
 from fhgraph.errors import InputError
@@ -29,6 +29,24 @@ class Table(NamedTuple):
     name: str
     header: list[str]
     lines: list[Line]
+
+
+@runtime_checkable
+class DataFrame(Protocol):
+    """What is used of pandas, which need not be installed."""
+
+    columns: Any
+    index: Any
+
+    def reset_index(self) -> Any: ...
+
+
+def from_frame(frame: Any) -> Table:
+    if any(frame.index.names):  # such as the ids
+        frame = frame.reset_index(drop=all(name in frame.columns for name in frame.index.names))
+    rows = frame.astype(object).where(frame.notna(), None).to_numpy().tolist()
+    lines = [(cells, f"the DataFrame, row {number}") for number, cells in enumerate(rows)]
+    return Table("the DataFrame", list(map(str, frame.columns)), lines)
 
 
 def from_text(text: str, name: str, mapped: Columns) -> Table:

@@ -9,7 +9,6 @@ from itertools import islice
 from typing import NamedTuple, Self
 
 from fhgraph.errors import InputError
-from fhgraph.files import StrPath, digest, locked
 from fhgraph.gen import shapes
 from fhgraph.gen.output import Output
 from fhgraph.gen.plans import Plan, Planner
@@ -18,14 +17,15 @@ from fhgraph.gen.quotas import quotas
 from fhgraph.gen.screen import Screen
 from fhgraph.gen.settings import Settings
 from fhgraph.gen.writers import TOKENS_A_POST, LLMWriter, Written, recombine
-from fhgraph.hardware import pick_device
-from fhgraph.leakage import fit_digest
 from fhgraph.llm import ChatModel, Endpoint, choose_model
 from fhgraph.llm.chat import BatchModel
 from fhgraph.llm.dispatch import Dispatcher, Usage
-from fhgraph.progress import progress
-from fhgraph.settings import checked, overridden
-from fhgraph.splits import check_seed, in_order
+from fhgraph.runtime.files import StrPath, digest, locked
+from fhgraph.runtime.hardware import pick_device
+from fhgraph.runtime.progress import progress
+from fhgraph.runtime.settings import Seed, checked, overridden
+from fhgraph.splits import in_order
+from fhgraph.splits.leakage import fit_digest
 from fhgraph.text import words
 from fhgraph.thread import Post, Provenance, Thread, as_threads, content_key, fingerprint
 
@@ -53,7 +53,16 @@ class Outcome:
 
 
 class ThreadGenerator:
-    """Keyword arguments beyond those named override the generator's `Settings`."""
+    """Writes synthetic threads: a diffusion model draws their trees, and an LLM their posts.
+
+    Args:
+        llm: An `Endpoint` or any `ChatModel`. By default the environment's endpoint, or without
+            one a small model in this process.
+        prompts: A TOML file of templates to use in place of ours.
+        seed: Of the trees and of each request.
+        device: `auto`, `cpu` or `cuda`.
+        **settings: Any field of the generator's `Settings`.
+    """
 
     def __init__(
         self,
@@ -64,14 +73,22 @@ class ThreadGenerator:
         device: str = "auto",
         **settings: object,
     ) -> None:
-        self.settings = overridden(Settings(), settings)
-        check_seed(seed)
+        self.settings = overridden(Settings(), settings, "the generator")
         if llm is not None and not hasattr(llm, "chat"):
             raise InputError(f"llm is {llm!r:.40}; give a model, such as fhgraph.llm.Endpoint(URL)")
-        self.prompts, self.seed, self.device = Prompts(prompts), int(seed), pick_device(device)
+        self.prompts, self.seed, self.device = (
+            Prompts(prompts),
+            checked("the seed", seed, Seed),
+            pick_device(device),
+        )
         self.llm = (llm or choose_model(device=device)) if self.settings.writer == "llm" else None
         self.outcome = Outcome(0)  # of the latest `sample`
         self._fitted: Planner | None = None
+
+    def __repr__(self) -> str:
+        writer = f"{self.settings.strategy} by {self.llm.name}" if self.llm else "recombine"
+        state = self._fitted and f"fitted on {len(self._fitted.train):,} threads"
+        return f"<ThreadGenerator: {writer}, {state or 'not fitted'}>"
 
     def fit(self, threads: Iterable[Thread]) -> Self:
         """Take the training threads, and only those. Fine-tuning waits until trees are needed."""

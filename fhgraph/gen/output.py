@@ -7,7 +7,7 @@ from pathlib import Path
 from fhgraph.datasets import jsonl, records
 from fhgraph.datasets.dataset import Report
 from fhgraph.errors import InputError
-from fhgraph.files import StrPath
+from fhgraph.runtime.files import StrPath
 from fhgraph.thread import Thread, fitted_on_lists, share_fitted_on
 
 

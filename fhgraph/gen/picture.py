@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from fhgraph.figures import figure_at
-from fhgraph.files import StrPath
 from fhgraph.gen.trees import Tree, canonical, children, depths
+from fhgraph.runtime.figures import figure_at
+from fhgraph.runtime.files import StrPath
 
 _QUANTILES = (0.25, 0.5, 0.65, 0.8, 0.9, 0.97)
 

@@ -9,12 +9,12 @@ from typing import NamedTuple
 import torch
 
 from fhgraph.errors import InputError
-from fhgraph.files import digest
 from fhgraph.gen import shapes
 from fhgraph.gen.quotas import rare_classes
 from fhgraph.gen.structure import TreeModel
 from fhgraph.gen.trees import Tree
 from fhgraph.labels import training_labels
+from fhgraph.runtime.files import digest
 from fhgraph.text import normalise, words
 from fhgraph.thread import Thread
 

@@ -5,10 +5,10 @@ import random
 import safetensors.torch
 import torch
 
-from fhgraph.files import replacing
 from fhgraph.gen.settings import MAX_POSTS
 from fhgraph.gen.structure import PRETRAINED, Schedule, TreeModel
-from fhgraph.hardware import seeded
+from fhgraph.runtime.files import replacing
+from fhgraph.runtime.hardware import seeded
 
 TREES = 38_400
 PRETRAINING = Schedule(1e-3, 40, 200, most_steps=12_000)

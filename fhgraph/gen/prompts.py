@@ -9,8 +9,8 @@ from string import Template
 from typing import Any
 
 from fhgraph.errors import InputError
-from fhgraph.files import StrPath
 from fhgraph.gen.trees import Tree
+from fhgraph.runtime.files import StrPath
 
 _ANCESTORS = 2  # shown besides the source
 _SHOWN = 400  # characters of a post that a prompt shows

@@ -11,8 +11,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import StratifiedGroupKFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 
-from fhgraph.duplicates import has_near_copy, word_pairs
 from fhgraph.errors import InputError
+from fhgraph.evaluation.duplicates import has_near_copy, word_pairs
 from fhgraph.gen.statistics import statistics
 from fhgraph.gen.trees import Tree, canonical
 from fhgraph.text import normalise, words
@@ -124,9 +124,9 @@ def _told_apart(synthetic: Sequence[Thread], real: Sequence[Thread]) -> dict[str
         TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 4), sublinear_tf=True),
         LogisticRegression(class_weight="balanced"),
     )
-    forest = RandomForestClassifier(min_samples_leaf=5, class_weight="balanced", random_state=0)
+    graphs = RandomForestClassifier(min_samples_leaf=5, class_weight="balanced", random_state=0)
     return {
-        "shape": auc(forest, lambda thread: [statistics(thread.parents())]),
+        "shape": auc(graphs, lambda thread: [statistics(thread.parents())]),
         "sources": auc(text, lambda thread: [normalise(thread.source.text)]),
         "replies": auc(text, lambda thread: [normalise(post.text) for post in thread.posts[1:]]),
     }

@@ -1,7 +1,7 @@
 """The generator's settings, and its prompt strategies (section 4.2.2)."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Annotated, Literal, NamedTuple
 
 from fhgraph.errors import InputError
 from fhgraph.llm.chat import MAX_WORKERS
@@ -30,29 +30,18 @@ STRATEGIES = {
 
 @dataclass(frozen=True)
 class Settings:
-    writer: str = "llm"
+    writer: Literal["llm", "recombine"] = "llm"
     strategy: str = "mix"
-    max_posts: int = 128
-    posts_per_request: int | None = None  # by default 1 in-process, else 16
-    context: int = 4096  # tokens that a request and its answer may take; Ollama's default
-    attempts: int = 6  # for each post, before its thread is dropped
-    temperature: float = 0.8
-    workers: int = 4
-    token_budget: int | None = None
+    max_posts: Annotated[int, 1, MAX_POSTS] = 128
+    # By default 1 in-process, else 16. Azure takes no schema with more than 100 keys.
+    posts_per_request: Annotated[int, 1, 100] | None = None
+    # Tokens that a request and its answer may take; Ollama's default.
+    context: Annotated[int, 1024, 10**7] = 4096
+    attempts: Annotated[int, 1, 100] = 6  # for each post, before its thread is dropped
+    temperature: Annotated[float, 0, 2] = 0.8
+    workers: Annotated[int, 1, MAX_WORKERS] = 4
+    token_budget: Annotated[int, 1, 10**12] | None = None
 
     def __post_init__(self) -> None:
-        for name, choices in (("writer", WRITERS), ("strategy", tuple(STRATEGIES))):
-            if getattr(self, name) not in choices:
-                raise InputError(f"{name} must be one of {', '.join(choices)}")
-        limits = {
-            "max_posts": (1, MAX_POSTS),
-            "posts_per_request": (1, 100),  # Azure takes no schema with more keys
-            "context": (1024, 10**7),
-            "attempts": (1, 100),
-            "temperature": (0, 2),
-            "workers": (1, MAX_WORKERS),
-            "token_budget": (1, 10**12),
-        }
-        for name, (least, most) in limits.items():
-            if (value := getattr(self, name)) is not None and not least <= value <= most:
-                raise InputError(f"{name} must be from {least} to {most:,}")
+        if self.strategy not in STRATEGIES:
+            raise InputError(f"strategy must be one of {', '.join(STRATEGIES)}")

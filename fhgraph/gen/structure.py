@@ -9,15 +9,15 @@ import safetensors.torch
 import torch
 from torch import Tensor, nn
 
-from fhgraph.datasets.forest import shuffled_batches
-from fhgraph.files import digest, file_digest
+from fhgraph.datasets.graphs import shuffled_batches
 from fhgraph.gen.diffusion import Diffusion
 from fhgraph.gen.statistics import Statistics, statistics
 from fhgraph.gen.trees import Tree, canonical
-from fhgraph.gen.vae import TreeVAE, tree_forest
-from fhgraph.hardware import seeded, to_device
-from fhgraph.progress import progress
-from fhgraph.store import Store
+from fhgraph.gen.vae import TreeVAE, tree_graphs
+from fhgraph.runtime.files import digest, file_digest
+from fhgraph.runtime.hardware import seeded, to_device
+from fhgraph.runtime.progress import progress
+from fhgraph.runtime.store import Store
 
 PRETRAINED = Path(__file__).with_name("pretrained.safetensors")
 _NAMES = Statistics._fields
@@ -66,7 +66,7 @@ class TreeModel(nn.Module):
     def fit(self, trees: Sequence[Tree], schedule: Schedule, seed: int) -> None:
         """The autoencoder first, and then the denoiser on its latents."""
         trees, rng = [canonical(tree) for tree in trees], np.random.default_rng(seed)
-        forest = tree_forest(trees, self.device)
+        graphs = tree_graphs(trees, self.device)
         conditions, _ = self._conditions([statistics(tree)._asdict() for tree in trees])
 
         def train(
@@ -85,7 +85,7 @@ class TreeModel(nn.Module):
                 decay.step()
 
         def autoencoder_loss(rows: np.ndarray) -> Tensor:
-            return self.vae.loss(forest.batch(rows), conditions[to_device(rows, self.device)])
+            return self.vae.loss(graphs.batch(rows), conditions[to_device(rows, self.device)])
 
         def denoiser_loss(rows: np.ndarray) -> Tensor:
             index = to_device(rows, self.device)
@@ -99,7 +99,7 @@ class TreeModel(nn.Module):
             train(self.vae, autoencoder_loss, schedule.autoencoder_epochs, schedule.most_steps)
             with torch.no_grad():
                 parts = np.array_split(np.arange(len(trees)), -(-len(trees) // 1024))
-                encoded = [self.vae.encode(forest.batch(rows)) for rows in parts]
+                encoded = [self.vae.encode(graphs.batch(rows)) for rows in parts]
             mu, log_sigma = map(torch.cat, zip(*encoded, strict=True))
             train(self.diffusion, denoiser_loss, schedule.denoiser_epochs, 5 * schedule.most_steps)
 

@@ -8,22 +8,21 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from fhgraph.contrast.sparse import Sparse
-from fhgraph.contrast.views import normalised_adjacency
-from fhgraph.datasets.forest import Batch, Forest
+from fhgraph.datasets.graphs import Batch, GraphDataset
 from fhgraph.gen.growth import SLOTS, STATE_WIDTH, Growth, replay
 from fhgraph.gen.trees import Tree, depths, subtrees
-from fhgraph.hardware import to_device
+from fhgraph.nn.graph import readout, tree_adjacency
+from fhgraph.runtime.hardware import to_device
 
 LATENT = 32
 _NODE_WIDTH = 6
 _KL_WEIGHT = 0.3  # below 1, or a decoder that sees the tree so far learns to ignore z
 
 
-def tree_forest(trees: Sequence[Tree], device: torch.device) -> Forest:
+def tree_graphs(trees: Sequence[Tree], device: torch.device) -> GraphDataset:
     """Canonical trees, each node with the encoder's features and then its `replay` row."""
     table = np.concatenate([np.hstack([_node_features(tree), replay(tree)]) for tree in trees])
-    return Forest(trees, to_device(table, device))
+    return GraphDataset(trees, to_device(table, device))
 
 
 def _node_features(tree: Tree) -> np.ndarray:
@@ -52,11 +51,15 @@ class TreeVAE(nn.Module):
     def encode(self, batch: Batch) -> tuple[Tensor, Tensor]:
         """The mean and log deviation of each tree's latent: [trees, LATENT] each."""
         trees = len(batch.sizes)
-        adjacency = normalised_adjacency(torch.from_numpy(batch.parents)).on_host(symmetric=True)
+        adjacency = tree_adjacency(torch.from_numpy(batch.parents)).on_host(symmetric=True)
         hidden = self.embed(batch.x[:, :_NODE_WIDTH])
         for layer in self.layers:
             hidden = hidden + layer(adjacency @ hidden)
-        mean = _total(batch) @ hidden / to_device(batch.sizes, hidden.device).view(trees, 1)
+        mean = (
+            readout(batch.sizes, mean=False)
+            @ hidden
+            / to_device(batch.sizes, hidden.device).view(trees, 1)
+        )
         pooled = torch.cat([mean, hidden[to_device(batch.sources, hidden.device)]], 1)
         mu, log_sigma = self.to_gaussian(pooled).chunk(2, 1)
         return mu, log_sigma
@@ -71,7 +74,7 @@ class TreeVAE(nn.Module):
         z = mu + log_sigma.exp() * torch.randn_like(mu)  # (1)
         _, state, is_open, taken = batch.x.split([_NODE_WIDTH, STATE_WIDTH, SLOTS, 1], 1)
         taken = taken[:, 0].long()
-        latent = _total(batch).transposed @ self.from_latent(z)  # [nodes, 128]
+        latent = readout(batch.sizes, mean=False).transposed @ self.from_latent(z)  # [nodes, 128]
         logits = self.logits(latent, state, is_open > 0)
         likelihood = F.cross_entropy(logits, taken, reduction="sum")
         # Discrete edges going forward, and the softmax's gradient going back.
@@ -94,9 +97,3 @@ class TreeVAE(nn.Module):
             for i, nodes, slot in zip(active, candidates.tolist(), slots, strict=True):
                 growths[i].attach(nodes[slot])
         return [growth.parents for growth in growths]
-
-
-def _total(batch: Batch) -> Sparse:
-    """Sums each tree's nodes: [trees, nodes]."""
-    nodes, trees = len(batch.parents), len(batch.sizes)
-    return Sparse(batch.thread_of, np.arange(nodes), np.ones(nodes), (trees, nodes))

@@ -6,7 +6,6 @@ from collections.abc import Callable, Sequence
 from itertools import islice
 from typing import NamedTuple
 
-from fhgraph.files import digest
 from fhgraph.gen.plans import Plan
 from fhgraph.gen.prompts import Draft, Prompts, clip, parse, schema
 from fhgraph.gen.screen import Screen, tidy
@@ -15,6 +14,7 @@ from fhgraph.gen.strategies import start_draft
 from fhgraph.gen.trees import children
 from fhgraph.llm.chat import Answer, Request
 from fhgraph.llm.dispatch import Job
+from fhgraph.runtime.files import digest
 from fhgraph.text import normalise, words
 
 TOKENS_A_POST = 100

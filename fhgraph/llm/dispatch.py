@@ -8,10 +8,10 @@ from multiprocessing.pool import ThreadPool
 from queue import SimpleQueue
 from typing import Any, TypeVar
 
-from fhgraph.files import digest
 from fhgraph.llm.chat import Answer, BatchModel, ChatModel, Request, estimate_tokens
 from fhgraph.llm.replies import without_reasoning
-from fhgraph.store import Store
+from fhgraph.runtime.files import digest
+from fhgraph.runtime.store import Store
 
 T = TypeVar("T")
 # A job yields a round of requests, is sent their answers, and in the end returns its result.

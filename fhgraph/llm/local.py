@@ -11,9 +11,9 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from fhgraph.errors import InputError
-from fhgraph.hardware import fast_precision, pick_device
-from fhgraph.hub import find_revision, load_pretrained
 from fhgraph.llm.chat import Answer, Request
+from fhgraph.runtime.hardware import fast_precision, pick_device
+from fhgraph.runtime.hub import find_revision, load_pretrained
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 _TOP_K = 40

@@ -5,24 +5,39 @@ To clean tables too, it has `recognises_row(cells, row)`, and `record(cells, row
 row back into a record. It may have `groups(rows, report)`, where ancestry alone will not do.
 """
 
-import pkgutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache
-from importlib import import_module
+from types import SimpleNamespace
+from typing import Any
 
 from fhgraph.datasets import columns
 from fhgraph.datasets.dataset import Report
-from fhgraph.datasets.flat import Cells
+from fhgraph.datasets.nested_columns import Cells
 from fhgraph.datasets.records import Record
 from fhgraph.datasets.rows import THIS_FILE, Row, by_platform_ids
 from fhgraph.errors import InputError, first_line
+from fhgraph.runtime.registry import Registry
 from fhgraph.thread import as_label
 
-ADAPTERS = {
-    found.name: import_module(f"{__name__}.{found.name}")
-    for found in pkgutil.iter_modules(__path__)
-}
+
+def _as_adapter(entry: Any) -> Any:
+    if hasattr(entry, "recognises") and hasattr(entry, "rows"):
+        return entry() if isinstance(entry, type) else entry
+    if not callable(entry):
+        raise InputError(
+            f"{entry!r:.60} is neither a Method class, a scikit-learn classifier, "
+            "an adapter with `recognises` and `rows`, nor a function from a path to threads"
+        )
+    return SimpleNamespace(read=entry, recognises=lambda record: False)
+
+
+ADAPTERS = Registry(
+    "format",
+    {name: f"{__name__}.{name}" for name in ("bluesky", "mastodon", "reddit", "x", "youtube")},
+    _as_adapter,
+    reserved=("pheme", "rumoureval", "jsonl", "table"),
+)
 _ADDED = ("label", "event", "split")  # by the user
 
 

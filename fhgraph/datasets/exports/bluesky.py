@@ -5,7 +5,7 @@ from typing import Any
 
 from fhgraph.datasets import values
 from fhgraph.datasets.dataset import Report
-from fhgraph.datasets.flat import Cells, snake_case
+from fhgraph.datasets.nested_columns import Cells, snake_case
 from fhgraph.datasets.rows import Row
 from fhgraph.thread import Post
 

@@ -11,7 +11,7 @@ from typing import Any
 
 from fhgraph.datasets import platforms, values
 from fhgraph.datasets.dataset import Report
-from fhgraph.datasets.flat import Cells
+from fhgraph.datasets.nested_columns import Cells
 from fhgraph.datasets.rows import Row, by_platform_ids, rename
 from fhgraph.thread import as_name
 

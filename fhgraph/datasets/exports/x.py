@@ -10,7 +10,7 @@ from typing import Any
 
 from fhgraph.datasets import platforms
 from fhgraph.datasets.dataset import Report
-from fhgraph.datasets.flat import Cells, snake_case
+from fhgraph.datasets.nested_columns import Cells, snake_case
 from fhgraph.datasets.rows import Row, by_platform_ids, rename
 from fhgraph.thread import as_name
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from fhgraph.datasets import values
 from fhgraph.datasets.dataset import Report
-from fhgraph.datasets.flat import Cells
+from fhgraph.datasets.nested_columns import Cells
 from fhgraph.datasets.rows import THIS_FILE, Row
 from fhgraph.thread import Post
 

@@ -1,0 +1,282 @@
+"""Posts to vectors with any Hugging Face encoder. No post is encoded twice."""
+
+import threading
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from fhgraph.encoding.identity import has_revision, is_commit, model_digest
+from fhgraph.encoding.pooling import MEAN, Pooling, encode_tokens
+from fhgraph.encoding.readability import Vocabulary
+from fhgraph.encoding.sentence_model import own_pooling, own_prompt
+from fhgraph.errors import InputError
+from fhgraph.runtime import parallel
+from fhgraph.runtime.files import digest
+from fhgraph.runtime.hardware import (
+    fast_precision,
+    keep_freed_memory,
+    pick_device,
+    store_by_columns,
+)
+from fhgraph.runtime.hub import ModelFiles, load_pretrained, load_tokenizer
+from fhgraph.runtime.memory_map import new_matrix
+from fhgraph.runtime.progress import progress
+from fhgraph.runtime.settings import checked
+from fhgraph.runtime.store import Store
+from fhgraph.text import normalise
+
+# Tokens a batch. A core's activations should stay in its cache; a GPU wants to be filled.
+_CORE_TOKENS, _GPU_TOKENS = 640, 16384
+_CHUNK = 16384  # texts tokenized at a time, which bounds memory
+_LAST, _INNER = "", "inner "  # what a key in the cache starts with
+_T5 = ("t5", "mt5", "umt5")  # often saved without their decoder
+
+# A vector's rounding depends on its batch, so Python threads take turns and share the cached one.
+_ENCODING = threading.RLock()
+
+_Wanted = tuple[str, str]  # the layers, and a prepared text
+
+
+class Encoded(NamedTuple):
+    vectors: np.ndarray  # [distinct texts, width]
+    rows: np.ndarray  # [texts], each one's row in `vectors`
+    inner: np.ndarray  # [inner texts, width]
+
+
+class TextEncoder:
+    """An encoder's last layer, pooled over a post's first `max_tokens` tokens.
+
+    The pooling and the prefix are the model's own, unless `pooling="mean"` or `prefix` is given.
+    With another's `pinned` as keywords, it gives the same vectors or is refused. Where there is a
+    `revision` but no `fingerprint`, `origin` names the hub model to check a local copy against.
+
+    Args:
+        name: A Hugging Face model, or a folder that holds one.
+        max_tokens: How many of a post's tokens are read.
+        device: `auto`, `cpu` or `cuda`.
+        precision: `float32` or `bfloat16`; by default the faster on this device.
+        tokens_only: For `token_ids` alone, which then loads no weights.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        *,
+        revision: str | None = None,
+        fingerprint: str | None = None,
+        origin: str | None = None,
+        max_tokens: int = 128,
+        prefix: str | None = None,
+        pooling: str | None = None,
+        device: str = "auto",
+        precision: str | None = None,
+        tokens_only: bool = False,
+    ) -> None:
+        name, pooling = checked("the encoder", name, str), MEAN.name if tokens_only else pooling
+        may_be_there = revision and is_commit(revision) and not Path(name).is_dir()
+        self._files = ModelFiles(name, revision)
+        if not (may_be_there and self._files.path("config.json")):
+            self._files = ModelFiles.find(name)
+        self.name = self._files.name
+        is_same = self._has_identity(revision, fingerprint, origin)
+        self._pooling = MEAN if pooling == MEAN.name else own_pooling(self._files)
+        if not is_same or pooling not in (None, self._pooling.name):
+            raise InputError(
+                f"{name} is not the encoder that was trained with; "
+                "name that one, or restore its weights, tokenizer and pooling"
+            )
+        self.revision = self._files.commit or revision or self.fingerprint
+        self._is_pinned_by_revision = bool((revision or tokens_only) and not fingerprint)
+        self.prefix = own_prompt(self._files) if prefix is None else prefix
+        self.max_tokens, self._tokens_only = max_tokens, tokens_only
+        self.device = pick_device(device)
+        self.precision = precision or fast_precision(self.device)
+        self._vocabulary = Vocabulary(self._files)
+
+    def __repr__(self) -> str:
+        return f"TextEncoder({self.name!r}, max_tokens={self.max_tokens})"
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """The same for every copy of these weights with this tokenizer and pooling."""
+        return digest([model_digest(self._files), own_pooling(self._files).name])
+
+    @property
+    def pinned(self) -> dict[str, Any]:
+        """What a saved model keeps of its encoder."""
+        pinned = {"revision": self.revision, "prefix": self.prefix, "pooling": self._pooling.name}
+        # What never depended on the model's own pooling must not come to depend on it.
+        return pinned if self._is_pinned_by_revision else pinned | {"fingerprint": self.fingerprint}
+
+    def matches(self, pinned: dict[str, Any]) -> bool:
+        """Whether it gives the vectors of the encoder that had this `pinned`."""
+        now = {"prefix": self.prefix, "pooling": self._pooling.name}
+        then = {"prefix": self.prefix, "pooling": MEAN.name} | pinned
+        is_same = self._has_identity(then["revision"], then.get("fingerprint"), self.name)
+        return is_same and all(then[key] == now[key] for key in now)
+
+    def reads(self, texts: Sequence[str]) -> np.ndarray:
+        """For each text, whether there is something in it that the encoder can read."""
+        posts = [normalise(text) for text in texts]
+        # Kept, since a large vocabulary takes seconds to load and to look through.
+        store = Store(f"readable-{digest(self.revision)}", is_durable=False)
+        keys = [digest(post) for post in posts]
+        known = dict(zip(keys, store.get(keys), strict=True))
+        lacking = {key: post for key, post in zip(keys, posts, strict=True) if known[key] is None}
+        if new := {key: bytes([self._vocabulary.reads(post)]) for key, post in lacking.items()}:
+            store.put(new.items())
+            known.update(new)
+        return np.array([known[key] == b"\1" for key in keys], bool)
+
+    def encode(self, texts: Sequence[str]) -> np.ndarray:
+        """One float32 row for each text: [texts, width]."""
+        if isinstance(texts, str):
+            raise InputError("expected a list of texts, not one string")
+        vectors, rows, _ = self.encode_distinct([checked("a text", text, str) for text in texts])
+        return vectors[rows]
+
+    def encode_distinct(self, texts: Sequence[str], inner: Sequence[str] = ()) -> Encoded:
+        """Also the inner-layer mean of each text in `inner`, which holds less of its topic."""
+        row_of: dict[_Wanted, int] = {}
+
+        def numbered(layers: str, texts: Sequence[str]) -> np.ndarray:
+            rows = (row_of.setdefault((layers, self._prepared(t)), len(row_of)) for t in texts)
+            return np.fromiter(rows, np.int64)
+
+        # With no text at all, still learn the width.
+        rows = numbered(_LAST, texts if len(texts) else [""])[: len(texts)]
+        distinct, inner_rows = len(row_of), numbered(_INNER, inner)
+        table = np.empty((0, 0))
+        with _ENCODING:
+            for row, vector in self._vectors(list(row_of)):
+                if not table.size:
+                    table = new_matrix(len(row_of), len(vector))
+                table[row] = vector
+        return Encoded(table[:distinct], rows, table[inner_rows])
+
+    def token_ids(self, texts: Sequence[str]) -> Tensor:
+        """[texts, max_tokens], padded with -1, for the methods that read tokens themselves."""
+        ids = np.full((len(texts), self.max_tokens), -1)
+        for row, tokens in enumerate(self._tokenize([self._prepared(text) for text in texts])):
+            ids[row, : len(tokens)] = tokens
+        return torch.from_numpy(ids)
+
+    def _has_identity(
+        self, revision: str | None, fingerprint: str | None, origin: str | None
+    ) -> bool:
+        if revision and revision == self._files.commit:
+            if fingerprint:  # spares reading the weights
+                self.fingerprint = fingerprint
+            return True
+        if fingerprint:
+            return fingerprint == self.fingerprint
+        if not revision or has_revision(self._files, revision, origin):
+            return True
+        return not is_commit(revision) and revision == self.fingerprint
+
+    def _prepared(self, text: str) -> str:
+        return self.prefix + normalise(text)
+
+    def _vectors(self, wanted: list[_Wanted]) -> Iterator[tuple[int, np.ndarray]]:
+        """Each one's position and vector: first those in the cache, then the rest as computed."""
+        settings = [self.revision, self.max_tokens, self.precision]
+        if self._pooling != MEAN:  # a text alone does not say where its prompt ends
+            settings += [self._pooling.name, self.prefix]
+        name = "embeddings-" + digest(settings)
+        store = Store(name, is_durable=False)
+        keys = [layers + digest(text) for layers, text in wanted]
+        parallel.check_same("posts, encoder or precision", lambda: [name, keys])
+        lacking = []
+        for row, stored in enumerate(store.get(keys)):
+            if stored is None:
+                lacking.append(row)
+            else:
+                yield row, np.frombuffer(stored, np.float32)
+        missing: dict[str, list[int]] = {}  # one pass gives both kinds of vector
+        for row in sorted(set().union(*parallel.all_gather(lacking))):
+            missing.setdefault(wanted[row][1], []).append(row)
+
+        def forward(batch: dict[str, list[int]]) -> list[np.ndarray]:
+            inner = any(wanted[row][0] == _INNER for text in batch for row in missing[text])
+            tokens = list(batch.values())
+            return encode_tokens(self.model, tokens, inner=inner, pooling=self._loaded[2])
+
+        with progress("Encoding", total=len(missing), unit=" posts") as bar:
+            for batch, found in parallel.map_jobs(forward, self._batches(list(missing))):
+                new = {
+                    row: found[wanted[row][0] == _INNER][place]
+                    for place, text in enumerate(batch)
+                    for row in missing[text]
+                }
+                store.put((keys[row], vector.tobytes()) for row, vector in new.items())
+                yield from new.items()
+                bar.update(len(batch))
+
+    def _batches(self, texts: list[str]) -> Iterator[dict[str, list[int]]]:
+        """Texts of like length with their tokens, so that next to no work goes into padding."""
+        own = _GPU_TOKENS if self.device.type == "cuda" else _CORE_TOKENS * torch.get_num_threads()
+        budget = min(parallel.all_gather(own))
+        for start in range(0, len(texts), _CHUNK):
+            chunk = texts[start : start + _CHUNK]
+            tokens = dict(zip(chunk, self._tokenize(chunk), strict=True))
+            chunk.sort(key=lambda text: len(tokens[text]))
+            while chunk:
+                size = max(1, budget // len(tokens[chunk[-1]]))
+                yield {text: tokens[text] for text in chunk[-size:]}
+                del chunk[-size:]
+
+    def _tokenize(self, texts: list[str]) -> list[list[int]]:
+        tokenizer = self._tokenizer
+        limit = min(self.max_tokens, tokenizer.model_max_length)
+        only_ids = {"return_attention_mask": False, "return_token_type_ids": False}
+        found = tokenizer(texts, truncation=True, max_length=limit, **only_ids).input_ids
+        # A tokenizer that adds no special tokens leaves an empty post without any.
+        return [tokens or [0] for tokens in found]
+
+    @cached_property
+    def _tokenizer(self) -> Any:
+        return load_tokenizer(self._files) if self._tokens_only else self._loaded[0]
+
+    @property
+    def model(self) -> Any:
+        return self._loaded[1]
+
+    @cached_property
+    def _loaded(self) -> tuple[Any, Any, Pooling]:
+        keep_freed_memory()
+        is_t5 = self._files.json("config.json").get("model_type") in _T5
+        kind = "AutoModelForTextEncoding" if is_t5 else "AutoModel"
+        commit = self._files.commit
+        tokenizer, model = load_pretrained(kind, self.name, commit, self.precision, self.device)
+        if is_t5 or model.config.is_encoder_decoder:
+            model = model.get_encoder()
+        if (self.device.type, self.precision) == ("cpu", "float32"):
+            for layer in model.modules():
+                if type(layer) is torch.nn.Linear:
+                    store_by_columns(layer)
+        skipped = 0
+        if self.prefix and not self._pooling.include_prompt:
+            prompt = tokenizer(self.prefix).input_ids
+            skipped = len(prompt) - (prompt[-1] in tokenizer.all_special_ids)
+        head = self._pooling.head.to(self.device)
+        return tokenizer, model, replace(self._pooling, head=head, skipped=skipped)
+
+
+class InMemoryEncoder(TextEncoder):
+    """For many runs on the same posts, where reading the cache again would be most of the work."""
+
+    def __init__(self, name: str, **options: Any) -> None:
+        super().__init__(name, **options)
+        self._prepared = cache(self._prepared)  # type: ignore[method-assign]
+        self._known: dict[_Wanted, np.ndarray] = {}
+
+    def _vectors(self, wanted: list[_Wanted]) -> Iterator[tuple[int, np.ndarray]]:
+        new = [each for each in wanted if each not in self._known]
+        self._known.update((new[row], vector) for row, vector in super()._vectors(new))
+        return enumerate(self._known[each] for each in wanted)

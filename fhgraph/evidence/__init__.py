@@ -1,0 +1,1 @@
+"""Why a thread got its score."""

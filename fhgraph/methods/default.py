@@ -1,0 +1,227 @@
+"""The default method: the paper's contrast, then kernel ridge and linear ridge regression, gated by
+a thread's similarity to the training threads.
+
+Near those the kernel is best, since it knows their stories. On a new event it is confidently wrong,
+and a strongly regularised linear model of the source's inner-layer mean takes over.
+"""
+
+import statistics
+import time
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from fhgraph.contrast.captured import contrast_trainer
+from fhgraph.contrast.network import ContrastOnly
+from fhgraph.contrast.settings import ContrastSettings
+from fhgraph.datasets.graphs import Batch, GraphDataset, standardiser
+from fhgraph.evaluation.calibration import platt
+from fhgraph.evaluation.metrics import mean_average_precision
+from fhgraph.methods.neural import NeuralMethod
+from fhgraph.methods.ridge import KernelRidge, KernelScores, LinearRidge
+from fhgraph.methods.settings import GraphSettings
+from fhgraph.nn.backends import BACKENDS
+from fhgraph.nn.graph import reply_mean, take
+from fhgraph.nn.layers import FittedModule
+from fhgraph.nn.network import Network
+from fhgraph.nn.training import Examples, History
+from fhgraph.runtime.hardware import to_device
+from fhgraph.runtime.progress import progress
+from fhgraph.runtime.settings import Count, Positive, Rate, Weight
+
+_SYNTHETIC_WEIGHTS = (0, 0.3, 1)
+_GATE = (0.02, 0.08)  # the quantiles of similarity between which the heads change over
+
+
+@dataclass(frozen=True)
+class Settings(GraphSettings, ContrastSettings):
+    text_hidden: Count = 256
+    feature_dropout: Rate = 0.3
+    learning_rate: Positive = 0.002
+    contrast: bool = True
+    epochs: Count = 8  # of the contrast
+    heads: Literal["both", "near", "far"] = "both"  # near is the kernel alone, far the linear one
+    synthetic_weight: Weight | None = None  # by default, chosen on left-out training threads
+    out_of_fold: bool = True  # whether those threads help to choose the threshold
+
+
+class GatedRidge(Network):
+    gate: Tensor  # the two similarities at those quantiles
+
+    def build(self, width: int, classes: int) -> None:
+        self.contrasted = ContrastOnly(width, classes, self.settings, self.backend)
+        self.scaling, self.kernel, self.linear = Scaling(), KernelRidge(), LinearRidge()
+        self.kernel_logits, self.linear_logits = Platt(), Platt()
+        self.register_buffer("gate", torch.zeros(2))
+
+    def thread_vectors(self, batch: Batch) -> Tensor:
+        """The kernel's input, in which cosines give the nearest threads."""
+        return F.normalize(self.scaling(self._features(batch))[0])
+
+    def outputs(self, batch: Batch) -> list[Tensor]:
+        """The logits, whether each thread is unfamiliar, and its nearest training threads."""
+        kernel_x, linear_x = self.scaling(self._features(batch))
+        found = self.kernel(F.normalize(kernel_x))
+        share = self._kernel_share(found.similarity)
+        return [self._mix(found.scores, self.linear(linear_x), share), share < 0.5, found.nearest]
+
+    @torch.no_grad()
+    def fit_heads(self, train: Examples) -> tuple[float | None, tuple[np.ndarray, np.ndarray]]:
+        """Gives the synthetic threads' weight, and the real ones' left-out logits and classes."""
+        self.eval()
+        origins, labelled = train.origins(), int((train.labels >= 0).sum())  # those come first
+        origins, groups = origins[:labelled], train.groups()[:labelled]
+        labels = train.labels[:labelled]
+        is_real = to_device(origins == np.arange(labelled), labels.device)
+        kernel_x, linear_x = self._fit_scaling(train.graphs, is_real)
+        targets, truth = F.one_hot(labels).float(), labels[is_real].cpu().numpy()
+        targets -= targets[is_real].mean(0)
+        linear_x = linear_x[is_real]
+        linear_scores = self.linear.fit(linear_x, targets[is_real], groups[is_real.cpu().numpy()])
+        del linear_x
+        weight, found = self._fit_kernel(kernel_x, targets, origins, groups, truth)
+        self.kernel_logits.fit(found.scores, truth)
+        self.linear_logits.fit(linear_scores, truth)
+        self.gate = found.similarity.quantile(kernel_x.new_tensor(_GATE))
+        logits = self._mix(found.scores, linear_scores, self._kernel_share(found.similarity))
+        return weight, (logits.cpu().numpy(), truth)
+
+    def _fit_scaling(self, graphs: GraphDataset, is_real: Tensor) -> tuple[Tensor, Tensor]:
+        """Gives each head's input for the labelled threads."""
+        features = list(map(self._features, graphs.batches()))
+        parts = (torch.cat(part)[: len(is_real)][is_real] for part in zip(*features, strict=True))
+        self.scaling.fit(parts)
+        # A batch at a time, each let go once scaled: with many threads, copies are the memory.
+        scaled = [self.scaling(features.pop(0)) for _ in range(len(features))]
+        kernel_x, linear_x = (torch.cat(head)[: len(is_real)] for head in zip(*scaled, strict=True))
+        return kernel_x, linear_x
+
+    def _fit_kernel(
+        self, x: Tensor, targets: Tensor, origins: np.ndarray, groups: np.ndarray, truth: np.ndarray
+    ) -> tuple[float | None, KernelScores]:
+        """Synthetic threads get the weight at which the left-out real ones rank best."""
+        if len(truth) == len(x):
+            return None, self.kernel.fit(F.normalize(x), targets, origins, groups, 0)
+        fixed = self.settings.synthetic_weight
+        weights = _SYNTHETIC_WEIGHTS if fixed is None else [fixed]
+        tried = {weight: _left_out(x, targets, origins, groups, weight) for weight in weights}
+        best = max(
+            tried, key=lambda w: mean_average_precision(tried[w].scores.cpu().numpy(), truth)
+        )
+        self.kernel.fit(_without_style(x, origins, origins >= 0), targets, origins, groups, best)
+        return best, tried[best]
+
+    def _features(self, batch: Batch) -> list[Tensor]:
+        """Five blocks [threads, width]: the source's vector plus the replies' mean, the source's
+        inner-layer mean, the replies' mean, and the text and propagation representations (7, 8)."""
+        assert batch.inner is not None
+        replies = reply_mean(batch, self.backend)
+        whole = take(batch.x, batch.sources) + replies
+        text, propagation = self.contrasted.around_source(
+            *self.contrasted.prepare(batch, [batch.parents])
+        )
+        used = self.settings.contrast
+        return [whole, batch.inner, replies, text * used, propagation[0] * used]
+
+    def _kernel_share(self, similarity: Tensor) -> Tensor:
+        """[threads], from 0 to 1."""
+        low, high = self.gate
+        return ((similarity - high) / (high - low + 1e-6) + 1).clamp(0, 1)
+
+    def _mix(self, kernel: Tensor, linear: Tensor, share: Tensor) -> Tensor:
+        if self.settings.heads != "both":
+            share = torch.full_like(share, self.settings.heads == "near")
+        return self.linear_logits(linear).lerp(self.kernel_logits(kernel), share[:, None])
+
+
+class Default(NeuralMethod):
+    settings, network_class, backends = Settings(), GatedRidge, BACKENDS
+    reads_inner_layers = learns_unlabelled = is_calibrated = True
+
+    def train(self, train: Examples, validation: Examples) -> None:
+        """Nothing here is chosen on `validation`: leaving out training threads tells more."""
+        epochs, seconds = self.settings.epochs if self.settings.contrast else 0, []
+        trainer = contrast_trainer(self.network.contrasted, train, self.seed)
+        for _ in progress("Contrasting", range(epochs), unit=" epochs"):
+            start = time.perf_counter()
+            trainer.epoch()
+            seconds.append(time.perf_counter() - start)
+        weight, left_out = self.network.fit_heads(train)
+        self.held_out = left_out if self.settings.out_of_fold else None
+        self.history = History(epochs, epochs, statistics.median(seconds or [0]), weight)
+
+    def outputs(self, batch: Batch) -> Sequence[Tensor]:
+        return self.network.outputs(batch)
+
+
+def _without_style(x: Tensor, origins: np.ndarray, is_used: np.ndarray) -> Tensor:
+    """Unit vectors, the synthetic ones moved back by their mean step from the threads they retell.
+
+    That step is the writer's style, which would otherwise come to mean the rare class.
+    """
+    is_made = origins != np.arange(len(x))
+    pairs = np.flatnonzero(is_made & is_used)
+    steps = x[to_device(pairs, x.device)] - x[to_device(origins[pairs], x.device)]
+    style = steps.sum(0) / max(1, len(pairs))
+    return F.normalize(x - to_device(is_made, x.device)[:, None] * style)
+
+
+def _left_out(
+    x: Tensor, targets: Tensor, origins: np.ndarray, groups: np.ndarray, weight: float
+) -> KernelScores:
+    """Each half of the real threads is scored under the style measured on the other half.
+
+    A thread's own share in that mean is small, but every synthetic thread would carry it.
+    """
+
+    def scored(half: int) -> KernelScores:
+        is_used = (origins >= 0) & (groups % 2 != half)
+        return KernelRidge().fit(
+            _without_style(x, origins, is_used), targets, origins, groups, weight
+        )
+
+    found = scored(0)
+    if weight:
+        is_odd = to_device(groups[origins == np.arange(len(x))] % 2 == 1, x.device)
+        found.scores[is_odd] = scored(1).scores[is_odd]
+    return found
+
+
+class Scaling(FittedModule):
+    """Standardises the blocks of a thread's features, and joins them into each head's input."""
+
+    centre: Tensor
+    scale: Tensor
+
+    def __init__(self) -> None:
+        super().__init__(centre=torch.float32, scale=torch.float32)
+
+    def fit(self, parts: Iterable[Tensor]) -> None:
+        centres, scales = zip(*map(standardiser, parts), strict=True)
+        self.centre, self.scale = torch.cat(centres), torch.cat(scales)
+
+    def forward(self, parts: list[Tensor]) -> tuple[Tensor, Tensor]:
+        scaled = (torch.cat(parts, 1) - self.centre) * self.scale
+        whole, inner, _, text, propagation = scaled.split([part.shape[1] for part in parts], 1)
+        replies = parts[2]  # as they are: a short thread's should stay small
+        return torch.cat([whole, 0.65 * text], 1), torch.cat([inner, replies, propagation / 2], 1)
+
+
+class Platt(FittedModule):
+    scale: Tensor
+    biases: Tensor
+
+    def __init__(self) -> None:
+        super().__init__(scale=torch.float32, biases=torch.float32)
+
+    def fit(self, scores: Tensor, truth: np.ndarray) -> None:
+        scale, biases = platt(scores.double().cpu().numpy(), truth)
+        self.scale, self.biases = scores.new_tensor([scale]), scores.new_tensor(biases)
+
+    def forward(self, scores: Tensor) -> Tensor:
+        return self.scale * scores + self.biases

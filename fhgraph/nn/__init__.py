@@ -1,0 +1,1 @@
+"""Sparse message passing, shared layers, and the one training loop."""

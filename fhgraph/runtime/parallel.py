@@ -1,0 +1,83 @@
+"""Work that several processes may share. Alone, each function just does the work.
+
+Every process runs the same program on the same input. At a shared step each does a part, and all
+get the whole result. Callers never ask which case they are in; `torchrun.distributed` decides.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from itertools import islice
+from typing import Any, NamedTuple, TypeVar
+
+from fhgraph.errors import InputError, OutageError
+from fhgraph.runtime.files import digest
+
+T = TypeVar("T")
+
+
+class Group(NamedTuple):
+    rank: int
+    size: int
+    all_gather: Callable[[Any], list[Any]]
+
+
+_group: ContextVar[Group | None] = ContextVar("group", default=None)
+
+
+@contextmanager
+def shared_by(group: Group | None) -> Iterator[None]:
+    token = _group.set(group)
+    try:
+        yield
+    finally:
+        _group.reset(token)
+
+
+def all_gather(value: Any) -> list[Any]:
+    """Every process's value, by rank. A value is made of JSON values and arrays."""
+    return group.all_gather(value) if (group := _group.get()) else [value]
+
+
+def check_same(what: str, describe: Callable[[], Any]) -> None:
+    """Parts of different work must never be joined into one result."""
+    if _group.get() and len(set(all_gather(digest(describe())))) > 1:
+        raise InputError(f"the processes differ in their {what}; give each the same")
+
+
+def map_jobs(
+    work: Callable[[T], Any], jobs: Iterable[T], **same: Callable[[T], Any]
+) -> Iterator[tuple[T, Any]]:
+    """Each job with its result, in order. `same` describes jobs for `check_same`."""
+    if not (group := _group.get()):
+        yield from ((job, work(job)) for job in jobs)
+        return
+    for what, describe in same.items():
+        jobs = list(jobs)
+        check_same(what, list(map(describe, jobs)).copy)
+    jobs = iter(jobs)
+    while turn := list(islice(jobs, group.size)):
+        try:
+            with shared_by(None):
+                own = {"result": work(turn[group.rank]) if group.rank < len(turn) else None}
+        except (InputError, OutageError) as error:
+            own = {"error": str(error), "is_outage": isinstance(error, OutageError)}
+        for job, outcome in zip(turn, all_gather(own), strict=False):
+            if "error" in outcome:
+                raise (OutageError if outcome["is_outage"] else InputError)(outcome["error"])
+            yield job, outcome["result"]
+
+
+def broadcast(
+    work: Callable[[], T],
+    *,
+    prepare: Callable[[], object] = lambda: None,
+    send: Callable[[T], Any] = lambda result: result,
+    receive: Callable[[Any], T] = lambda message: message,
+) -> T:
+    """The result of work that only the first process does, after all have helped to `prepare`."""
+    if not _group.get():
+        return work()
+    prepare()
+    [(_, message)] = map_jobs(lambda _: send(work()), [None])
+    return receive(message)
