@@ -51,7 +51,7 @@ def whole(text: str) -> str:
 
 def time(value: Any, day_first: bool | None = None) -> datetime | None:
     """UTC unless it says otherwise. Without `day_first`, 01/02/2024 is refused."""
-    if isinstance(value, datetime):
+    if type(value) is datetime and value.tzinfo:
         return value
     text = "" if value is None or value != value else str(value).strip()
     if not text:

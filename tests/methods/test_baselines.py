@@ -54,7 +54,8 @@ def test_every_setting_is_read_and_threads_embed(method, sample, monkeypatch):
         return object.__getattribute__(settings, name)
 
     monkeypatch.setattr(kind, "__getattribute__", noted)
-    detector.fit(*sample[:2])
+    made = fhgraph.ThreadGenerator(writer="recombine").fit(sample.train).sample(2)
+    detector.fit(sample.train + made, sample.validation)
     assert {field.name for field in fields(kind)} <= read
     assert (detector.history is None) == (method in ("svm", "logistic", "rbf", "igcl"))
     if method != "svm":

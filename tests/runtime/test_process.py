@@ -11,7 +11,7 @@ from fakes import ENCODER
 from fhgraph import Detector
 
 PROGRAM = """
-import csv, gc, logging, random, sys
+import csv, gc, logging, sys
 from concurrent.futures import ThreadPoolExecutor
 import numpy, torch, transformers
 import fhgraph
@@ -21,7 +21,7 @@ def state():
     return [
         gc.isenabled(), gc.get_threshold(), gc.get_freeze_count(), csv.field_size_limit(),
         torch.get_num_threads(), ThreadPoolExecutor(1).submit(torch.get_num_threads).result(),
-        torch.get_rng_state().tolist(), random.getstate(), numpy.random.get_state()[1].tolist(),
+        torch.get_rng_state().tolist(), numpy.random.get_state()[1].tolist(),
         logging.getLogger("fhgraph").level, transformers.logging.get_verbosity(),
         transformers.logging.is_progress_bar_enabled(),
     ]

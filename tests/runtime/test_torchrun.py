@@ -51,7 +51,7 @@ with fhgraph.distributed():
     notes["probabilities"] = detector.predict_proba(fhgraph.load("../many.jsonl")).tolist()
     detector.save("../saved by all")
     try:
-        detector.predict_proba(split.test[rank:])
+        detector.predict_proba(split.test[rank:] * (name == "shared"))
     except fhgraph.InputError as error:
         notes["different threads"] = str(error)
 model, cpu = f"../{name}0/model", ("--device", "cpu")
