@@ -1,12 +1,8 @@
-"""How well the positive class's probabilities rank and calibrate, overall and by event."""
+"""How well the positive class's probabilities rank and calibrate."""
 
-from collections import Counter
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-
-from fhgraph.evaluation.intervals import scores_with_intervals
 
 _POINTS = 200  # of the precision-recall curve, at most
 _TOPS = (10, 25, 50, 100, 500, 1000)
@@ -40,28 +36,3 @@ def calibration(scores: np.ndarray, is_positive: np.ndarray) -> dict[str, Any]:
     ]
     error = sum(found["threads"] * abs(found["score"] - found["share"]) for found in bins)
     return {"calibration_error": error / len(scores), "calibration": bins}
-
-
-def by_event(
-    events: Sequence[str | None],
-    probabilities: np.ndarray,
-    truth: np.ndarray,
-    weights: np.ndarray,
-    labels: Sequence[str],
-    positive: int,
-    threshold: float,
-) -> list[dict[str, Any]]:
-    """The 50 largest events, by name."""
-    rows, named = [], np.array(events, object)
-    for event, _ in sorted(Counter(filter(None, events)).most_common(50)):
-        inside = named == event
-        tested = probabilities[inside], truth[inside], weights[inside]
-        scores = scores_with_intervals(*tested, labels, positive, threshold)
-        own = scores["classes"][labels[positive]]
-        owners = {"macro_f1": scores, "precision": own, "recall": own}
-        rows.append(
-            {"event": event, "threads": scores["threads"]}
-            | {name: owner[name] for name, owner in owners.items()}
-            | {"intervals": {name: owner["intervals"][name] for name, owner in owners.items()}}
-        )
-    return rows

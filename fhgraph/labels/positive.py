@@ -50,6 +50,12 @@ def is_yes_or_no(label: str) -> bool:
     return plain(label) in _YES | _NO
 
 
+def says_whether_fake(thread: Thread) -> bool:
+    """Its true or false answers a header such as `is_fake`, and so is the opposite of a verdict."""
+    header = thread.label_header
+    return bool(header and is_yes_or_no(thread.label or "") and _is_fake(_subject(header)))
+
+
 def _by_header(labels: dict[str, str], headers: set[str | None]) -> list[str]:
     """Yes marks a fake under `is_fake`, a true post under `veracity`, and either under `label`."""
     if headers == {None} and set(labels.values()) == {"true", "false"}:

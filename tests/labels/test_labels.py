@@ -98,6 +98,14 @@ def test_a_header_a_task_or_new_names_settle_a_table(run):
     assert fhgraph.load("t.csv", label_names={True: "fake"})[1].label == "fake"
 
 
+def test_a_fake_marked_true_is_not_evaluated_as_a_true_post(run, model):
+    write_table("t.csv", "TRUE", "FALSE", "is_fake")
+    Path("t.csv").write_text(Path("t.csv").read_text().replace(",,", ",,new "))
+    assert "--label-names" in run("evaluate", model, "t.csv", status=2)
+    names = ("--label-names", "true=rumour,false=non-rumour")
+    assert "120 threads" in run("evaluate", model, "t.csv", *names)
+
+
 def test_python_takes_integers_as_the_commands_do(sample):
     train, validation, test = (
         [replace(t, label=int(t.label == "rumour")) for t in p] for p in sample
