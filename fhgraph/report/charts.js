@@ -10,9 +10,9 @@ const html = (tag, attributes, ...children) => fill(document.createElement(tag),
 const svg = (tag, attributes, ...children) =>
   fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 const fixed = (value, digits = 2) => (value == null ? "–" : value.toFixed(digits));
-// A test score with its 95% interval, or a dash where there is none.
+// A test score with its 95% interval, or a dash where there is none. U+2060 keeps it on one line.
 const estimate = (owner, name, digits = 2) =>
-  owner[name] == null ? "–" : `${fixed(owner[name], digits)} (${owner.intervals[name].map((end) => fixed(end)).join("–")})`;
+  owner[name] == null ? "–" : `${fixed(owner[name], digits)} (${owner.intervals[name].map((end) => fixed(end)).join("\u2060–\u2060")})`;
 const signed = (value) => (value > 0 ? "+" : "−") + Math.abs(value).toFixed(2);
 const whole = (value) => value.toLocaleString("en");
 
