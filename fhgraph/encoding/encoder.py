@@ -20,7 +20,6 @@ from fhgraph.runtime import parallel
 from fhgraph.runtime.files import digest
 from fhgraph.runtime.hardware import (
     fast_precision,
-    keep_freed_memory,
     pick_device,
     store_by_columns,
 )
@@ -249,7 +248,6 @@ class TextEncoder:
 
     @cached_property
     def _loaded(self) -> tuple[Any, Any, Pooling]:
-        keep_freed_memory()
         is_t5 = self._files.json("config.json").get("model_type") in _T5
         kind = "AutoModelForTextEncoding" if is_t5 else "AutoModel"
         commit = self._files.commit

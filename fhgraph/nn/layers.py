@@ -31,7 +31,7 @@ class GCN(nn.Module):
 
 
 class Dropout(nn.Module):
-    """Dropout at a rate rounded to 1/256. It may overwrite its input."""
+    """Dropout at a rate rounded to 1/256."""
 
     def __init__(self, rate: float) -> None:
         super().__init__()
@@ -46,7 +46,7 @@ class Dropout(nn.Module):
         words = torch.empty(-(-x.numel() // 8), dtype=torch.int64, device=x.device)
         draws = words.random_(-(2**63), None).view(torch.uint8)[: x.numel()].view_as(x)
         mask = draws.ge_(self.dropped).to(x.dtype).mul_(256 / (256 - self.dropped))
-        return x.mul_(mask)
+        return x * mask
 
 
 class Bilinear(nn.Module):

@@ -15,7 +15,7 @@ from fhgraph.errors import InputError
 from fhgraph.evaluation.metrics import validation_score
 from fhgraph.nn.network import Network
 from fhgraph.nn.settings import SupervisedSettings
-from fhgraph.runtime.hardware import keep_freed_memory, to_device
+from fhgraph.runtime.hardware import to_device
 from fhgraph.runtime.progress import progress
 
 _DIVERGED = "training diverged; lower the learning rate"
@@ -49,7 +49,6 @@ class History(NamedTuple):
 class Trainer:
     def __init__(self, network: Network, examples: Examples, seed: int) -> None:
         self.network, self.examples, self.settings = network, examples, network.settings
-        keep_freed_memory()
         self.rng = np.random.default_rng(seed)
         self.optimizer = network.optimizer()
         self.class_weights: Tensor | None = None

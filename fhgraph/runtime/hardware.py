@@ -55,13 +55,5 @@ def to_device(array: np.ndarray, device: torch.device) -> torch.Tensor:
 
 
 def store_by_columns(layer: torch.nn.Linear) -> None:
-    """The same weights, laid out so that a CPU's float32 products are up to a tenth quicker."""
+    """The same weights, laid out so that a CPU's products are up to a tenth quicker."""
     layer.weight.data = layer.weight.data.T.contiguous().T
-
-
-def keep_freed_memory() -> None:
-    """glibc keeps freed blocks up to the largest that it has seen freed, if that is under 32 MB.
-
-    Otherwise each batch's activations go back to the system, and are faulted in again.
-    """
-    np.empty(30 << 20, np.uint8)

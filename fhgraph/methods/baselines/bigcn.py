@@ -52,7 +52,7 @@ class Branch(nn.Module):
         # Two products instead of one on a joined copy: the source's half needs no gradient.
         own, of_source = self.second.weight.tensor_split([self.hidden], 1)
         source = self.dropout(take(take(batch.x, batch.sources).relu_(), batch.thread_of))
-        projected = torch.addmm(self.dropout(first.clone()).relu_() @ own.T, source, of_source.T)
+        projected = torch.addmm(self.dropout(first).relu() @ own.T, source, of_source.T)
         return self.read_out(batch, first, (matrix @ projected).add_(self.second.bias)), 0
 
     def read_out(self, batch: Batch, first: Tensor, second: Tensor) -> Tensor:

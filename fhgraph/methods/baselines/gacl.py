@@ -66,7 +66,7 @@ class GACLNetwork(Network):
     ) -> Tensor:
         x, labels = self.feature_dropout(_paired(batch)), labels.repeat(2)
         clean = self._graph(batch, x, both_ways(downward(batch.parents)))
-        changed = self._graph(batch, *self._changed(batch, self.mask(x.clone()), rng))
+        changed = self._graph(batch, *self._changed(batch, self.mask(x), rng))
         graphs = torch.cat([clean, changed])  # [2 * threads, hidden]
 
         def total(features: Tensor) -> Tensor:
