@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 
 _LINK = re.compile(r"\b(?:https?://|www\.|pic\.twitter\.com/)[^\s)\]]*", re.IGNORECASE)
 # Twitter, Reddit, Bluesky (@a.b.c) and Mastodon (@a@b.c) names, and e-mail addresses.
@@ -32,6 +33,7 @@ def words(text: str) -> list[str]:
     return _WORD.findall(text.casefold())
 
 
-def content_words(text: str) -> list[str]:
+@lru_cache(1 << 14)  # each leak check asks about the same sources
+def content_words(text: str) -> tuple[str, ...]:
     """A raw post's words, less its links and handles, which differ between copies of it."""
-    return words(_MARKS.sub(" ", normalise(unicodedata.normalize("NFKC", text))))
+    return tuple(words(_MARKS.sub(" ", normalise(unicodedata.normalize("NFKC", text)))))

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from numbers import Integral, Real
+from types import NoneType
 from typing import Any
 
 from fhgraph.errors import InputError
@@ -189,22 +190,27 @@ def part_named(name: str | None) -> str | None:
 def _checked(posts: Iterable[Post]) -> list[Post]:
     if isinstance(posts, str) or not isinstance(posts, Iterable):
         raise InputError("its posts must be a list of fhgraph.Post objects")
-    checked = []
-    for post in posts:
-        if not isinstance(post, Post):
-            raise InputError(f"its posts must be fhgraph.Post objects, not {post!r:.40}")
-        if not isinstance(post.text, str):
-            raise InputError(f'the text of post {post.id!r} is {post.text!r:.40}; give "" for none')
-        if post.time is not None and (
-            not isinstance(post.time, datetime) or post.time != post.time
-        ):
-            raise InputError(f"the time of post {post.id!r} must be a datetime or None")
-        if type(post.id) is not str or not (post.parent is None or type(post.parent) is str):
-            if (name := as_name(post.id, "a post's id")) is None:
-                raise InputError("a post needs an id")
-            post = replace(post, id=name, parent=as_name(post.parent, "a post's parent"))
-        checked.append(post)
-    return checked
+    return [
+        post
+        if type(post) is Post
+        and type(post.id) is type(post.text) is str
+        and type(post.parent) in (str, NoneType)
+        and type(post.time) in (datetime, NoneType)
+        else _converted(post)
+        for post in posts
+    ]
+
+
+def _converted(post: Post) -> Post:
+    if not isinstance(post, Post):
+        raise InputError(f"its posts must be fhgraph.Post objects, not {post!r:.40}")
+    if not isinstance(post.text, str):
+        raise InputError(f'the text of post {post.id!r} is {post.text!r:.40}; give "" for none')
+    if not isinstance(post.time, datetime | None) or post.time != post.time:
+        raise InputError(f"the time of post {post.id!r} must be a datetime or None")
+    if (name := as_name(post.id, "a post's id")) is None:
+        raise InputError("a post needs an id")
+    return replace(post, id=name, parent=as_name(post.parent, "a post's parent"))
 
 
 def _parents_first(posts: Sequence[Post]) -> tuple[Post, ...]:

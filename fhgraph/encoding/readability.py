@@ -26,7 +26,7 @@ _FEWEST_CHARACTERS = 1500  # the same for Chinese and Korean, where one can be a
 _MOST_SPLIT = 0.4  # of a post's plain words, in a language that the vocabulary was made for
 _FEWEST_WORDS = 4  # to tell that by
 _MOST_FOREIGN = 0.1  # of the posts
-_SAMPLE = 2000
+_SAMPLE = 500
 _CHARACTERS, _REPLIES = 2000, 100  # that are looked at, of a post and of a thread
 
 _MASKS = re.compile(r"@user\b|\bhttp\b", re.ASCII)  # what `normalise` leaves of handles and links
