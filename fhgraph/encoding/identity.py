@@ -39,6 +39,8 @@ def model_digest(files: ModelFiles) -> str:
 
     Saved models hold it, as part of the fingerprint, so what goes into it must not change.
     """
+    if files.commit in _KNOWN:
+        return _KNOWN[files.commit]
     settings: dict[str, Any] = {}
     for file in _TOKENIZER_SETTINGS:
         with suppress(OutageError):  # transformers then does without it too
