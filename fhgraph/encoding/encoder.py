@@ -18,11 +18,7 @@ from fhgraph.encoding.sentence_model import own_pooling, own_prompt
 from fhgraph.errors import InputError
 from fhgraph.runtime import parallel
 from fhgraph.runtime.files import digest
-from fhgraph.runtime.hardware import (
-    fast_precision,
-    pick_device,
-    store_by_columns,
-)
+from fhgraph.runtime.hardware import fast_precision, pick_device, store_by_columns
 from fhgraph.runtime.hub import ModelFiles, load_pretrained, load_tokenizer
 from fhgraph.runtime.memory_map import new_matrix
 from fhgraph.runtime.progress import progress

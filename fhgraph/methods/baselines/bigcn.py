@@ -17,13 +17,7 @@ from torch import Tensor, nn
 from fhgraph.datasets.graphs import Batch
 from fhgraph.methods.neural import NeuralMethod
 from fhgraph.methods.settings import NeuralSettings
-from fhgraph.nn.graph import (
-    adjacency,
-    downward,
-    drop_edges,
-    readout,
-    take,
-)
+from fhgraph.nn.graph import adjacency, downward, drop_edges, readout, take
 from fhgraph.nn.layers import Convolution, Dropout
 from fhgraph.nn.network import Network
 from fhgraph.runtime.settings import Rate

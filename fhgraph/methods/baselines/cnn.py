@@ -15,9 +15,7 @@ from torch import Tensor, nn
 from fhgraph.datasets.graphs import Batch
 from fhgraph.methods.neural import NeuralMethod
 from fhgraph.methods.settings import EncoderSettings
-from fhgraph.nn.graph import (
-    take,
-)
+from fhgraph.nn.graph import take
 from fhgraph.nn.layers import Dropout
 from fhgraph.nn.network import Network
 from fhgraph.nn.settings import SupervisedSettings

@@ -17,12 +17,7 @@ from fhgraph.datasets.graphs import Batch
 from fhgraph.methods.baselines.bigcn import BiGCNNetwork, Branch
 from fhgraph.methods.neural import NeuralMethod
 from fhgraph.methods.settings import NeuralSettings
-from fhgraph.nn.graph import (
-    adjacency,
-    gcn_normalised,
-    take,
-    with_self_loops,
-)
+from fhgraph.nn.graph import adjacency, gcn_normalised, take, with_self_loops
 from fhgraph.runtime.settings import Rate
 
 _RELATIONS = 2

@@ -13,9 +13,7 @@ from fhgraph.encoding import MINILM
 from fhgraph.encoding.pooling import pool_tokens
 from fhgraph.methods.neural import NeuralMethod
 from fhgraph.methods.settings import EncoderSettings
-from fhgraph.nn.graph import (
-    take,
-)
+from fhgraph.nn.graph import take
 from fhgraph.nn.network import Network
 from fhgraph.nn.settings import SupervisedSettings
 

@@ -16,13 +16,7 @@ from torch import Tensor, nn
 from fhgraph.datasets.graphs import Batch, GraphDataset
 from fhgraph.methods.neural import NeuralMethod
 from fhgraph.methods.settings import NeuralSettings
-from fhgraph.nn.graph import (
-    adjacency,
-    both_ways,
-    downward,
-    readout,
-    take,
-)
+from fhgraph.nn.graph import adjacency, both_ways, downward, readout, take
 from fhgraph.nn.layers import GIN
 from fhgraph.nn.network import Network
 from fhgraph.nn.training import Examples

@@ -17,14 +17,7 @@ from torch.func import functional_call
 from fhgraph.datasets.graphs import Batch
 from fhgraph.methods.neural import NeuralMethod
 from fhgraph.methods.settings import NeuralSettings
-from fhgraph.nn.graph import (
-    adjacency,
-    both_ways,
-    downward,
-    drop_edges,
-    readout,
-    take,
-)
+from fhgraph.nn.graph import adjacency, both_ways, downward, drop_edges, readout, take
 from fhgraph.nn.layers import GCN, Dropout
 from fhgraph.nn.network import Network
 from fhgraph.runtime.hardware import to_device

@@ -7,12 +7,7 @@ from torch import Tensor, nn
 from fhgraph.datasets.graphs import Batch
 from fhgraph.methods.neural import NeuralMethod
 from fhgraph.methods.settings import NeuralSettings
-from fhgraph.nn.graph import (
-    adjacency,
-    both_ways,
-    downward,
-    readout,
-)
+from fhgraph.nn.graph import adjacency, both_ways, downward, readout
 from fhgraph.nn.layers import GCN
 from fhgraph.nn.network import Network
 from fhgraph.runtime.settings import Count, Rate

@@ -20,12 +20,7 @@ from fhgraph.datasets.graphs import Batch
 from fhgraph.methods.baselines.classical import KernelSVM, best_on_validation, class_weight
 from fhgraph.methods.neural import NeuralMethod
 from fhgraph.methods.settings import GraphSettings
-from fhgraph.nn.graph import (
-    adjacency,
-    both_ways,
-    downward,
-    readout,
-)
+from fhgraph.nn.graph import adjacency, both_ways, downward, readout
 from fhgraph.nn.layers import GIN, Convolution
 from fhgraph.nn.network import Network
 from fhgraph.nn.settings import OptimiserSettings

@@ -14,9 +14,7 @@ from fhgraph.datasets.graphs import Batch
 from fhgraph.gen import trees
 from fhgraph.methods.neural import NeuralMethod
 from fhgraph.methods.settings import NeuralSettings
-from fhgraph.nn.graph import (
-    take,
-)
+from fhgraph.nn.graph import take
 from fhgraph.nn.network import Network
 from fhgraph.runtime.hardware import to_device
 
