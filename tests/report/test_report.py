@@ -10,7 +10,8 @@ from fakes import thread
 from playwright.sync_api import sync_playwright
 
 import fhgraph
-from fhgraph import report
+from fhgraph.report.page import entry as entry_for
+from fhgraph.report.page import write
 
 MARKUP = '</script><img src=x onerror="window.hit=1"><b>bold</b> $data <!-- \ud83d'
 
@@ -84,9 +85,9 @@ def test_an_evaluation(run, model, opened):
 
 def test_many_and_huge_threads_build_only_a_page(detector, opened, tmp_path):
     huge = replace(thread("huge", parents=range(-1, 4999)), source_missing=True)
-    entry = report.entry(detector, huge, detector.explain([huge])[0])
+    entry = entry_for(detector.model, huge, detector.explain([huge])[0])
     others = [entry | {"id": f"t{i}", "posts": entry["posts"][:9]} for i in range(4999)]
-    report.write(tmp_path / "r.html", detector, [entry, *others])
+    write(tmp_path / "r.html", detector.model, [entry, *others])
     page = opened(tmp_path / "r.html")
     assert (page.inner_text("#count"), page.locator(".row").count()) == ("5,000 of 5,000", 100)
     assert "4,900 later replies" in page.inner_text("#detail")
