@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from fhgraph.cli import common, printing
 from fhgraph.cli.outputs import check_outputs
+from fhgraph.labels import TASKS
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -18,7 +19,6 @@ def main(argv: Sequence[str] | None = None) -> int:
 def run(args: argparse.Namespace) -> None:
     check_outputs(args, args.report)
     from fhgraph.evaluation.scoring import threads_to_score
-    from fhgraph.labels import TASKS
 
     detector = common.load_detector(args)
     if detector.task in TASKS:  # it puts the labels as published into its own task

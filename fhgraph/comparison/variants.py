@@ -20,11 +20,8 @@ _LOSSES: dict[str, Callable[[Any], dict[str, float]]] = {
 }
 REWIRINGS = ("no-replies", "swapped", "flat")
 CHANGES = (*_LOSSES, *REWIRINGS, *WRITERS)
-_FOLDER_WIDE = (
-    "encoder",
-    "max_replies",
-    "epochs",
-)  # a later command may add methods that have them
+# A later command may add methods that have these settings.
+_FOLDER_WIDE = ("encoder", "max_replies", "epochs")
 
 
 @dataclass(frozen=True)

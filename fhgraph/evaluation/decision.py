@@ -50,6 +50,7 @@ class Decision:
 
     def uninformed(self) -> np.ndarray:
         """The probabilities where nothing was read: the classes' shares, but never a flag."""
+        # A format 1 model that an earlier release saved again has an empty truth of floats.
         counts = np.bincount(self.truth.astype(int), minlength=self.probabilities.shape[1]) + 1.0
         [shares] = self.at_base_rate(counts[None] / counts.sum())
         own = min(shares[self.positive], self.threshold / 2)

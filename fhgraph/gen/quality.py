@@ -124,9 +124,9 @@ def _told_apart(synthetic: Sequence[Thread], real: Sequence[Thread]) -> dict[str
         TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 4), sublinear_tf=True),
         LogisticRegression(class_weight="balanced"),
     )
-    graphs = RandomForestClassifier(min_samples_leaf=5, class_weight="balanced", random_state=0)
+    forest = RandomForestClassifier(min_samples_leaf=5, class_weight="balanced", random_state=0)
     return {
-        "shape": auc(graphs, lambda thread: [statistics(thread.parents())]),
+        "shape": auc(forest, lambda thread: [statistics(thread.parents())]),
         "sources": auc(text, lambda thread: [normalise(thread.source.text)]),
         "replies": auc(text, lambda thread: [normalise(post.text) for post in thread.posts[1:]]),
     }
