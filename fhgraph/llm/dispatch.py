@@ -2,12 +2,14 @@
 
 import json
 from collections import deque
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Sequence
 from dataclasses import asdict, dataclass, field, replace
+from itertools import accumulate
 from multiprocessing.pool import ThreadPool
 from queue import SimpleQueue
 from typing import Any, TypeVar
 
+from fhgraph.llm.batch import PENDING, BatchFiles
 from fhgraph.llm.chat import Answer, BatchModel, ChatModel, Request, estimate_tokens
 from fhgraph.llm.replies import without_reasoning
 from fhgraph.runtime.files import digest
@@ -24,6 +26,7 @@ class Usage:
     cached: int = 0  # requests answered from the cache, which the other counts leave out
     tokens: int = 0
     is_over_budget: bool = False
+    pending: int = 0  # requests that wait in batch files
 
 
 @dataclass(eq=False)
@@ -44,10 +47,39 @@ class Dispatcher:
         self._batch = model.batch_size if isinstance(model, BatchModel) else 0
         self._width = self._batch or workers
         self._store = Store("answers")
+        if isinstance(model, BatchFiles):
+            model.read()
+
+    def answers(self, requests: Sequence[Request]) -> Iterator[Answer]:
+        """In the order of the requests, up to the first that the budget or a batch holds back."""
+
+        def ask(number: int) -> Job[tuple[int, Answer]]:
+            [answer] = yield [requests[number]]
+            return number, answer
+
+        early: dict[int, Answer] = {}
+        due = 0
+        for number, answer in self.run(deque(map(ask, range(len(requests))))):
+            early[number] = answer
+            while due in early:
+                yield early.pop(due)
+                due += 1
+
+    def has_answer(self, request: Request) -> bool:
+        """Whether asking it would cost nothing."""
+        return any(self._cached([request])) or self._in_files(request)
 
     def run(self, jobs: deque[Job[T]]) -> Iterator[T]:
         """Each job's result as it ends. More jobs may be appended meanwhile."""
         waiting: deque[_Slot] = deque()
+        if isinstance(self.model, BatchFiles):
+            while jobs:
+                yield from self._advance(_Round(jobs.popleft()), waiting)
+            requests = [round_.requests[position] for round_, position in waiting]
+            allowed = sum(cost <= self._budget for cost in accumulate(r.cost for r in requests))
+            self.model.ask(requests[:allowed])
+            self.usage.pending, self.usage.is_over_budget = allowed, allowed < len(requests)
+            return
         flying: dict[_Slot, int] = {}  # with the tokens that each may cost
         landed: SimpleQueue[list[tuple[_Slot, Answer | Exception]]] = SimpleQueue()
         error: Exception | None = None
@@ -77,9 +109,7 @@ class Dispatcher:
                     if isinstance(answer, Exception):
                         error = error or answer  # raised once what is paid for has come back
                         continue
-                    self.usage.requests += 1
-                    self.usage.tokens += answer.tokens or 0
-                    round_.answers[position] = answer
+                    self._receive(round_, position, answer)
                     yield from self._advance(round_, waiting)
         if error:
             raise error
@@ -102,8 +132,21 @@ class Dispatcher:
                 if answer:
                     round_.answers[position] = answer
                     self.usage.cached += 1
+                elif self._in_files(round_.requests[position]):
+                    [(_, found)] = self._ask([(round_, position)])
+                    if isinstance(found, Exception):
+                        raise found
+                    self._receive(round_, position, found)
                 else:
                     waiting.append((round_, position))
+
+    def _receive(self, round_: _Round, position: int, answer: Answer) -> None:
+        self.usage.requests += 1
+        self.usage.tokens += answer.tokens or 0
+        round_.answers[position] = answer
+
+    def _in_files(self, request: Request) -> bool:
+        return isinstance(self.model, BatchFiles) and self.model.chat(request) is not PENDING
 
     def _cached(self, requests: list[Request]) -> Iterator[Answer | None]:
         keys = [*map(self._key, requests)]

@@ -11,12 +11,11 @@ import requests
 from requests.adapters import HTTPAdapter
 
 from fhgraph.errors import InputError, OutageError
-from fhgraph.llm.chat import MAX_WORKERS, Answer, Request, estimate_tokens
+from fhgraph.llm.chat import MAX_WORKERS, Answer, Request
+from fhgraph.llm.dialect import Dialect
 from fhgraph.llm.replies import Failure, read_answer, read_response
 
 _LONGEST_WAIT = 900  # seconds of Retry-After that are waited out
-_REASONING_ROOM = (2048, 8192)  # tokens added to the limit once reasoning has used it up
-_OPTIONAL = ("temperature", "seed", "response_format", "max_tokens")
 
 
 class Endpoint:
@@ -57,8 +56,7 @@ class Endpoint:
         self._session = requests.Session()
         self._session.mount(f"{url.scheme}://", HTTPAdapter(pool_maxsize=MAX_WORKERS))
         self._session.auth = self._sign  # also keeps requests from sending ~/.netrc's password
-        self._refused: set[str] = set()
-        self._room = 0  # for reasoning
+        self._dialect = Dialect()
         self._has_answered = False
         self._lost_in_a_row = 0
         self.name = name or self._only_model()
@@ -69,9 +67,9 @@ class Endpoint:
             self.chat(Request([{"role": "user", "content": "Say OK."}], 16, 0, 0))
 
     def chat(self, request: Request) -> Answer:
-        attempt, room, has_stepped_back = 0, self._room, False
+        attempt, room, has_stepped_back = 0, self._dialect.room, False
         while attempt < self.tries:
-            body = self._body(request, room)
+            body = self._dialect.body(self.name, request, room)
             result = self._send("chat/completions", body)
             outcome = result if isinstance(result, Failure) else read_answer(result)
             if isinstance(outcome, Failure):
@@ -82,9 +80,9 @@ class Endpoint:
                     room, has_stepped_back = room // 2 if room > 256 else 0, True
                     continue
                 if has_stepped_back and not outcome.problem:
-                    self._room = room
+                    self._dialect.room = room
                 return self._note(outcome, request, room)
-            if self._stop_sending(outcome, body):
+            if self._dialect.stop_sending(outcome, body):
                 continue
             if self._has_answered and outcome.status in (400, 422) and not outcome.is_out_of_credit:
                 break
@@ -101,42 +99,9 @@ class Endpoint:
         """Learn from an answer that the server is there, and whether reasoning needs more room."""
         if answer.tokens != 0:  # else it turned the prompt away unread
             self._has_answered, self._lost_in_a_row = True, 0
-        if answer.problem == "truncated" and estimate_tokens(answer.text) < request.max_tokens / 2:
-            more = next((size for size in _REASONING_ROOM if size > room), room)
-            self._room = max(self._room, more)
+        if self._dialect.make_room(answer, request, room):
             return replace(answer, tokens=answer.tokens or request.cost + room)
         return answer
-
-    def _body(self, request: Request, room: int) -> dict[str, Any]:
-        messages = request.messages
-        if "system" in self._refused and _has_system_turn(messages):
-            system, first, *rest = messages
-            messages = [first | {"content": f"{system['content']}\n\n{first['content']}"}, *rest]
-        limit = "max_completion_tokens" if "max_tokens" in self._refused else "max_tokens"
-        body = {
-            "model": self.name,
-            "messages": messages,
-            limit: request.max_tokens + room,
-            "temperature": request.temperature,
-            "seed": request.seed,
-        }
-        if request.schema:
-            schema = {"name": "posts", "strict": True, "schema": request.schema}
-            body["response_format"] = {"type": "json_schema", "json_schema": schema}
-        return {field: value for field, value in body.items() if field not in self._refused}
-
-    def _stop_sending(self, failure: Failure, body: dict[str, Any]) -> bool:
-        """If the server refused a field that we can do without, leave it out from now on."""
-        if failure.refuses_system_role and _has_system_turn(body["messages"]):
-            self._refused.add("system")
-            return True
-        named = {field for field in _OPTIONAL if field in body and failure.names(field)}
-        if "response_format" in body and failure.names("schema"):
-            named.add("response_format")
-        if failure.status not in (400, 422) or failure.is_out_of_credit or not named:
-            return False
-        self._refused |= named
-        return True
 
     def _only_model(self) -> str:
         for attempt in range(self.tries):
@@ -203,7 +168,3 @@ class Endpoint:
         if self._key:
             request.headers["Authorization"] = f"Bearer {self._key}"
         return request
-
-
-def _has_system_turn(messages: list[dict[str, str]]) -> bool:
-    return len(messages) > 1 and messages[0]["role"] == "system"

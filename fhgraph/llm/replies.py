@@ -81,11 +81,26 @@ def read_response(response: Any) -> dict[str, Any] | Failure:
         body = response.json()
     except ValueError:
         body = None
-    status, wait = response.status_code, _retry_after(response.headers)
+    text = "" if isinstance(body, dict) else response.text
+    return _read_body(response.status_code, body, text, _retry_after(response.headers))
+
+
+def read_batch_line(line: dict[str, Any]) -> Answer | Failure:
+    """A line of a batch's output or error file. A failure is one that asking again may cure."""
+    response = line["response"] if isinstance(line.get("response"), dict) else {}
+    status, body = response.get("status_code"), response.get("body", response)  # early vLLM: bare
+    if error := line.get("error"):
+        body = error if isinstance(error, dict) and "error" in error else {"error": error}
+    result = _read_body(status if isinstance(status, int) else 200, body, "", None)
+    outcome = result if isinstance(result, Failure) else read_answer(result)
+    return (outcome.as_answer() or outcome) if isinstance(outcome, Failure) else outcome
+
+
+def _read_body(status: int, body: Any, text: str, wait: float | None) -> dict[str, Any] | Failure:
     if isinstance(body, list) and len(body) == 1:  # as Gemini wraps its errors
         [body] = body
     if not isinstance(body, dict):
-        return Failure(status, response.text or "no body", "", wait)
+        return Failure(status, text or "no body", "", wait)
     error = body.get("error") or _first_choice(body).get("error")
     if status == 200 and not error:
         return body
