@@ -1,4 +1,4 @@
-"""Write synthetic threads for the rare classes of the training part. A rerun resumes."""
+"""Write synthetic threads: rare ones retold, or new stories for every class. A rerun resumes."""
 
 import argparse
 from collections.abc import Sequence
@@ -10,36 +10,46 @@ from typing import TYPE_CHECKING
 import fhgraph
 from fhgraph.cli import common, printing
 from fhgraph.cli.outputs import check_outputs
-from fhgraph.gen.settings import MEASURES, STRATEGIES, WRITERS, Settings
-from fhgraph.llm import Endpoint, choose_model
+from fhgraph.gen.quotas import NEW_THREADS
+from fhgraph.gen.settings import MEASURES, STRATEGIES, WRITERS, Settings, settings_from
+from fhgraph.llm import BatchFiles, Endpoint, choose_model
 from fhgraph.runtime.files import locked
-from fhgraph.runtime.settings import overridden
+from fhgraph.splits.leakage import Seen
 
 if TYPE_CHECKING:
     from fhgraph.gen.generator import Estimate, Outcome
 
+PENDING = 3  # the exit status while batch files wait for answers
+
 
 def main(argv: Sequence[str] | None = None) -> int:
-    shared = (*common.SPLIT_OPTIONS, "--seed", "--device", "--json")
+    options = (name for name in common.SPLIT_OPTIONS if name != "data")
+    shared = (*options, "--positive", "--seed", "--device", "--json")
     parser = common.Parser("generate", __doc__, *shared)
     add = parser.add_argument
+    add("data", nargs="?", metavar="DATA", help="labelled threads; not needed with --classes")
     add("--out", metavar="FILE", help="JSON Lines, appended to as threads are made")
     add("--dry-run", action="store_true", help="print the threads, requests and tokens, and stop")
     add = parser.add_mutually_exclusive_group().add_argument
     add("--ratio", type=float, metavar="R", help="top each class up to R times the largest")
-    add("--count", type=int, metavar="N", help="threads in all; by default a class at most doubles")
+    usual = f"by default a class at most doubles, or under new gets {NEW_THREADS}"
+    add("--count", type=int, metavar="N", help=f"threads in all; {usual}")
 
     add = parser.add_argument_group("trees").add_argument
-    add("--max-posts", type=int, metavar="N", help=f"default {Settings.max_posts}")
+    usual = f"default {STRATEGIES['mix']}, or {STRATEGIES['new']} under new"
+    add("--max-posts", type=int, metavar="N", help=usual)
     for name in MEASURES:
         add(f"--{name.replace('_', '-')}", type=int, metavar="N", help="ask this of every tree")
 
     add = parser.add_argument_group("text").add_argument
     add("--writer", choices=WRITERS, help="recombine reuses real posts, and needs no LLM")
     add("--strategy", choices=STRATEGIES, help=f"default {Settings.strategy}")
+    add("--classes", metavar="FILE", help="TOML descriptions of the classes; implies new")
+    add("--topics", metavar="DATA", help="unlabelled threads or fact-checked claims; implies new")
     add("--prompts", metavar="FILE", help="TOML templates to use in place of ours")
     add("--llm-base-url", metavar="URL", help="or FHGRAPH_LLM_BASE_URL; with neither, in-process")
     add("--llm-model", metavar="NAME", help="or FHGRAPH_LLM_MODEL")
+    add("--batch", metavar="FOLDER", help=f"ask and answer by files; exit {PENDING} while any wait")
     add("--posts-per-request", type=int, metavar="N", help="default 16; 1 in-process")
     add("--context", type=int, metavar="TOKENS", help=f"the model's; default {Settings.context}")
     add("--attempts", type=int, metavar="N", help=f"for each post; default {Settings.attempts}")
@@ -52,6 +62,10 @@ def main(argv: Sequence[str] | None = None) -> int:
 def run(args: argparse.Namespace) -> int:
     if not (args.out or args.dry_run):
         raise fhgraph.InputError("give --out FILE, or --dry-run")
+    if not (args.data or args.classes):
+        raise fhgraph.InputError("give DATA, or --classes FILE")
+    if args.batch and (args.llm_base_url or args.writer == "recombine"):
+        raise fhgraph.InputError("--batch goes with neither --llm-base-url nor --writer recombine")
     check_outputs(args, args.out)
     # From the start, so that a second run neither pays for the check nor reads the data.
     with nullcontext() if args.dry_run else locked(args.out, wait=False):
@@ -61,14 +75,16 @@ def run(args: argparse.Namespace) -> int:
 def _generate(args: argparse.Namespace) -> int:
     settings = common.given(args, *(field.name for field in fields(Settings)))
     llm = None
-    if overridden(Settings(), settings, "the generator").writer == "llm":
-        llm = choose_model(args.llm_base_url, args.llm_model, args.device)
+    if settings_from(settings).writer == "llm":
+        llm = choose_model(args.llm_base_url, args.llm_model, args.device, args.batch)
     if isinstance(llm, Endpoint) and not args.dry_run and not Path(args.out).exists():
         llm.check()  # before the data is read; a resumed run has passed this already
     generator = fhgraph.ThreadGenerator(
         llm, prompts=args.prompts, seed=args.seed, device=args.device, **settings
     )
-    generator.fit(common.load_split(args).train)
+    split = common.load_split(args) if args.data else fhgraph.Split([], [], [])
+    topics = _topics(args.topics, split) if args.topics else None
+    generator.fit(split.train, classes=args.classes, topics=topics, positive=args.positive)
 
     wanted = {"count": args.count, "ratio": args.ratio, "shape": common.given(args, *MEASURES)}
     estimate = generator.estimate(**wanted)
@@ -80,8 +96,21 @@ def _generate(args: argparse.Namespace) -> int:
     generator.sample(**wanted, out=args.out)
     outcome = generator.outcome
     result = asdict(outcome) | {"rejected": dict(outcome.rejected)}
-    printing.show(result, _outcome_lines(outcome, args.out), args.json)
-    return int(outcome.made < outcome.wanted)
+    waiting = list(map(str, llm.waiting)) if isinstance(llm, BatchFiles) else []
+    lines = _outcome_lines(outcome, args.out, waiting)
+    printing.show(result | {"request_files": waiting}, lines, args.json)
+    return PENDING if waiting else int(outcome.made < outcome.wanted)
+
+
+def _topics(data: str, split: fhgraph.Split) -> list[fhgraph.Thread]:
+    """The writer must see no validation or test thread, under whatever id."""
+    from fhgraph.gen.topics import topic_threads  # needs torch
+
+    threads, held_out = topic_threads(data), Seen.by([*split.validation, *split.test])
+    kept = [thread for thread in threads if thread not in held_out]
+    if copies := len(threads) - len(kept):
+        common.log.warning("Left out %d topics that copy validation or test threads", copies)
+    return kept
 
 
 def _plan_lines(generator: "fhgraph.ThreadGenerator", estimate: "Estimate") -> list[str]:
@@ -89,25 +118,25 @@ def _plan_lines(generator: "fhgraph.ThreadGenerator", estimate: "Estimate") -> l
     llm = generator.llm
     if not llm:
         return [*lines, "Text: real training posts, recombined. No LLM is used."]
+    seconds, basis = estimate.prompt_tokens / 100, "on 2 CPU cores"
+    where = "in this process. No text leaves the machine"
     if isinstance(llm, Endpoint):
-        where = f"at {llm.place}, which is sent training posts"
-        seconds, basis = (
-            estimate.answer_tokens / 50 / generator.settings.workers,
-            "at 50 tokens/s a worker",
-        )
-    else:
-        where = "in this process. No text leaves the machine"
-        seconds, basis = estimate.prompt_tokens / 100, "on 2 CPU cores"
-    return [
-        *lines,
+        where = f"at {llm.place}, which is sent any training posts and topics"
+        seconds = estimate.answer_tokens / 50 / generator.settings.workers
+        basis = "at 50 tokens/s a worker"
+    elif isinstance(llm, BatchFiles):
+        where = f"through files in {llm.folder}, which hold any training posts and topics"
+    lines += [
         f"Text: written by {llm.name} {where}.",
         f"Before retries and the cache: about {estimate.requests:,} requests, "
         f"{estimate.prompt_tokens:,} prompt and {estimate.answer_tokens:,} answer tokens",
-        f"Expected time: roughly {max(1, round(seconds / 60)):,} min {basis}",
     ]
+    if not isinstance(llm, BatchFiles):
+        lines.append(f"Expected time: roughly {max(1, round(seconds / 60)):,} min {basis}")
+    return lines
 
 
-def _outcome_lines(outcome: "Outcome", out: str) -> list[str]:
+def _outcome_lines(outcome: "Outcome", out: str, waiting: list[str]) -> list[str]:
     usage = outcome.usage
     lines = [
         f"{out} holds {outcome.made:,} of {outcome.wanted:,} threads ({outcome.resumed:,} resumed)"
@@ -119,7 +148,14 @@ def _outcome_lines(outcome: "Outcome", out: str) -> list[str]:
             f"Rejected posts: {printing.counted(outcome.rejected)}",
             f"Dropped threads: {outcome.dropped}",
         ]
-    if usage.is_over_budget:
+    if waiting:
+        lines += [
+            f"{usage.pending:,} requests wait in {', '.join(waiting)}"
+            + "; the token budget holds back more" * usage.is_over_budget,
+            "Have them answered, as by OpenAI's Batch API or vllm run-batch, save the output in "
+            "that folder as a new .jsonl file, and run this command again",
+        ]
+    elif usage.is_over_budget:
         lines.append("Stopped at the token budget; run again to go on")
     elif outcome.made < outcome.wanted and outcome.rejected["prompt too long"]:
         lines.append("Prompts were too long; raise the server's context, or lower --context")

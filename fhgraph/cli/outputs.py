@@ -10,7 +10,7 @@ from fhgraph.runtime.files import MODEL_SUFFIXES
 
 def check_outputs(args: argparse.Namespace, *outputs: str | None) -> None:
     """Refuse at once an output file that is a folder, another output, or part of an input."""
-    names = ("data", "model", "encoder", "prompts", "synthetic")
+    names = ("data", "model", "encoder", "prompts", "synthetic", "classes", "topics")
     inputs = [Path(found).expanduser() for name in names if (found := getattr(args, name, None))]
     inputs += [Path("/dev/stdin")] * (args.data == "-")  # which may be a redirected file
     paths = [Path(out).resolve() for out in outputs if out]
@@ -27,5 +27,6 @@ def check_outputs(args: argparse.Namespace, *outputs: str | None) -> None:
 def _is_read(file: Path, source: Path, args: argparse.Namespace) -> bool:
     if not source.is_dir():
         return source.samefile(file)
-    suffixes = ("", *DATA_SUFFIXES) if source == Path(args.data).expanduser() else MODEL_SUFFIXES
+    data = [Path(name).expanduser() for name in (args.data, getattr(args, "topics", None)) if name]
+    suffixes = ("", *DATA_SUFFIXES) if source in data else MODEL_SUFFIXES
     return file.is_relative_to(source.resolve()) and file.suffix.lower() in suffixes

@@ -1,6 +1,7 @@
 """How synthetic threads compare with real ones of the same classes."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -51,8 +52,25 @@ def quality_report(
 
 
 def classmates(threads: Sequence[Thread], of: Sequence[Thread]) -> list[Thread]:
-    labels = {thread.label for thread in of}
-    return [thread for thread in threads if thread.label in labels and not thread.synthetic]
+    """The real threads to compare synthetic ones with."""
+    labels, real = {thread.label for thread in of}, [t for t in threads if not t.synthetic]
+    same = [thread for thread in real if thread.label in labels]
+    if not all(map(_is_new, of)):
+        return same
+    # New stories are short on purpose, and described classes need not be the data's.
+    most = max(len(thread.posts) for thread in of)
+    return [replace(thread, posts=thread.posts[:most]) for thread in same or real]
+
+
+def _is_new(thread: Thread) -> bool:
+    return thread.synthetic is not None and thread.synthetic.strategy == "new"
+
+
+def _story(thread: Thread) -> str | None:
+    """What a thread has in common with others: a new one's topic, or the thread that is retold."""
+    if _is_new(thread):
+        return thread.event
+    return (*thread.synthetic.derived_from, thread.id)[0] if thread.synthetic else thread.id
 
 
 def measures(trees: Sequence[Tree]) -> np.ndarray:
@@ -106,9 +124,9 @@ def _told_apart(synthetic: Sequence[Thread], real: Sequence[Thread]) -> dict[str
     """Cross-validated AUC: 0.5 if synthetic cannot be told from real, and 1 if it always can."""
 
     def auc(model: Any, examples: Any) -> float | None:
-        # A thread shares a fold with the one it was made from, or their likeness would mislead.
+        # A thread shares a fold with others of its story, or their likeness would mislead.
         rows = [
-            (x, bool(t.synthetic), (*t.synthetic.derived_from, t.id)[0] if t.synthetic else t.id)
+            (x, bool(t.synthetic), _story(t) or t.id)
             for side in (synthetic, real)
             for x, t in _some([(x, thread) for thread in side for x in examples(thread)])
         ]

@@ -1,13 +1,26 @@
 """How many threads to add to each class."""
 
 import math
+from collections.abc import Sequence
 
 from fhgraph.errors import InputError
+
+NEW_THREADS = 100  # of each class, by default
 
 
 def rare_classes(sizes: dict[str, int]) -> list[str]:
     """The classes smaller than the largest; all of them, if they are equal."""
     return [label for label in sizes if sizes[label] < max(sizes.values())] or list(sizes)
+
+
+def even_quotas(labels: Sequence[str], count: int | None, ratio: float | None) -> dict[str, int]:
+    """For new stories: if one class had more of them, the writer's style would mean that class."""
+    if ratio is not None:
+        raise InputError(
+            "the strategy new writes equally many of each class; give a count, no ratio"
+        )
+    count = NEW_THREADS * len(labels) if count is None else count
+    return quotas(dict.fromkeys(labels, 1), count, None)
 
 
 def quotas(sizes: dict[str, int], count: int | None, ratio: float | None) -> dict[str, int]:

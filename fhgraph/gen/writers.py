@@ -4,27 +4,18 @@ import random
 from collections import Counter
 from collections.abc import Callable, Sequence
 from itertools import islice
-from typing import NamedTuple
 
-from fhgraph.gen.plans import Plan
-from fhgraph.gen.prompts import Draft, Prompts, clip, parse, schema
+from fhgraph.gen.plans import Plan, Written
+from fhgraph.gen.prompts import Draft, Prompts, clip, parse, request_seed, schema
 from fhgraph.gen.screen import Screen, tidy
-from fhgraph.gen.settings import STRATEGIES, Settings
+from fhgraph.gen.settings import RETELLINGS, Settings
 from fhgraph.gen.strategies import start_draft
 from fhgraph.gen.trees import children
-from fhgraph.llm.chat import Answer, Request
+from fhgraph.llm.chat import Request
 from fhgraph.llm.dispatch import Job
-from fhgraph.runtime.files import digest
 from fhgraph.text import normalise, words
 
 TOKENS_A_POST = 100
-
-
-class Written(NamedTuple):
-    plan: Plan
-    texts: Sequence[str] = ()  # none if the thread was given up
-    derived_from: Sequence[str] = ()
-    real_posts: bool = False
 
 
 def recombine(plan: Plan) -> Written:
@@ -39,15 +30,58 @@ def recombine(plan: Plan) -> Written:
         posts += islice(((donor.id, t) for t in texts if words(t)), len(plan.tree) - len(posts))
         donor, tried = rng.choice(plan.classmates), tried + 1
     donors = list(dict.fromkeys(name for name, _ in posts))
-    return Written(plan, [text for _, text in posts], donors, real_posts=True)
+    return plan.written([text for _, text in posts], donors, real_posts=True)
+
+
+class Editor:
+    """Lets good posts into their threads, and counts the others."""
+
+    def __init__(self, screen: Screen) -> None:
+        self.screen = screen
+        self.sources: set[tuple[str, ...]] = set()  # no two threads may share one
+        self.rejected: Counter[str] = Counter()
+
+    def accept(
+        self,
+        draft: Draft,
+        posts: dict[int, str | None],
+        problem: str | None,
+        examples: Sequence[str],
+    ) -> list[int]:
+        """Settle an answer's good posts, and return the nodes whose posts were rejected.
+
+        `posts` has None for one that the answer lacks. `problem` is the whole answer's.
+        """
+        taken, failed = {tuple(words(text)) for text in draft.texts.values()}, []
+        for node, text in posts.items():
+            if not draft.is_ready(node):
+                continue  # it answers a post that was rejected
+            post = tidy(text or "")
+            shown = [*(draft.texts[other] for other in draft.context([node])), *examples]
+            shown += [draft.originals[n][1] for n in {0, node} if n in draft.originals]
+            fault = problem or ("malformed" if text is None else None)
+            fault = fault or self.screen.problem(
+                post, map(clip, shown), taken if node else self.sources
+            )
+            if fault:
+                self.rejected[fault] += 1
+                failed.append(node)
+                if node and fault in ("copy", "duplicate"):  # "lol" has no paraphrase
+                    draft.originals.pop(node, None)
+            else:
+                draft.texts[node] = post
+                taken.add(tuple(words(post)))
+                if not node:
+                    self.sources.add(tuple(words(post)))
+        return failed
 
 
 class LLMWriter:
-    def __init__(self, settings: Settings, at_once: int, prompts: Prompts, screen: Screen) -> None:
-        self.settings, self.at_once, self.prompts, self.screen = settings, at_once, prompts, screen
-        self.strategy = STRATEGIES[settings.strategy]
-        self.sources: set[tuple[str, ...]] = set()  # no two threads may share one
-        self.rejected: Counter[str] = Counter()
+    """Retells a real thread, by one of the paper's strategies."""
+
+    def __init__(self, settings: Settings, at_once: int, prompts: Prompts, editor: Editor) -> None:
+        self.settings, self.at_once, self.prompts, self.editor = settings, at_once, prompts, editor
+        self.strategy = RETELLINGS[settings.strategy]
 
     def write(self, plan: Plan, advance: Callable[[int], object]) -> Job[Written]:
         """`advance` hears of the posts that are dealt with: in the end, of all the tree's."""
@@ -58,15 +92,18 @@ class LLMWriter:
             answers = yield [self._request(plan.seed, draft, chunk, failures) for chunk in chunks]
             before = len(draft.texts)
             for chunk, answer in zip(chunks, answers, strict=True):
-                failures.update(self._accept(draft, chunk, answer))
+                found = parse(answer.text, chunk) if len(chunk) > 1 else {chunk[0]: answer.text}
+                posts = {node: found.get(node) for node in chunk}
+                example = [text for _, text in draft.example]
+                failures.update(self.editor.accept(draft, posts, answer.problem, example))
             if max(failures.values(), default=0) >= self.settings.attempts:
                 advance(len(plan.tree) - before)
-                return Written(plan)
+                return plan.written()
             advance(len(draft.texts) - before)
             if 2 * (len(draft.texts) - before) < sum(map(len, chunks)):
                 size = max(1, size // 4)  # too much at once for this model, or for its context
         texts = [draft.texts[node] for node in range(len(plan.tree))]
-        return Written(plan, texts, used, real_posts)
+        return plan.written(texts, used, real_posts)
 
     def rehearse(self, plan: Plan) -> list[Request]:
         """The requests that `write` would make if every answer were good and of usual length."""
@@ -99,38 +136,8 @@ class LLMWriter:
     def _request(
         self, seeds: str, draft: Draft, chunk: list[int], failures: Counter[int]
     ) -> Request:
-        attempt = digest([seeds, [(node, failures[node]) for node in chunk]])
-        messages, seed = self.prompts.messages(draft, chunk), int(attempt[:8], 16) // 2
+        seed = request_seed(seeds, [(node, failures[node]) for node in chunk])
+        messages, wanted = self.prompts.messages(draft, chunk), schema(chunk) if chunk[1:] else None
         return Request(
-            messages, TOKENS_A_POST * len(chunk), self.settings.temperature, seed, schema(chunk)
+            messages, TOKENS_A_POST * len(chunk), self.settings.temperature, seed, wanted
         )
-
-    def _accept(self, draft: Draft, chunk: list[int], answer: Answer) -> list[int]:
-        """Settle the answer's good posts, and return the nodes whose posts were rejected."""
-        posts, failed = parse(answer.text, chunk), []
-        taken = {tuple(words(text)) for text in draft.texts.values()}
-        for node in chunk:
-            if node and not {0, draft.tree[node]} <= draft.texts.keys():
-                continue  # it answers a post that was rejected
-            post = tidy(posts.get(node, ""))
-            shown = [draft.texts[other] for other in draft.context([node])]
-            shown += [text for _, text in draft.example]
-            shown += [draft.originals[n][1] for n in {0, node} if n in draft.originals]
-            problem = answer.problem or (None if node in posts else "malformed")
-            problem = problem or self.screen.problem(
-                post, map(clip, shown), taken if node else self.sources
-            )
-            if problem:
-                self.rejected[problem] += 1
-                failed.append(node)
-                if node and problem in (
-                    "copy",
-                    "duplicate",
-                ):  # "lol" has no paraphrase
-                    draft.originals.pop(node, None)
-            else:
-                draft.texts[node] = post
-                taken.add(tuple(words(post)))
-                if not node:
-                    self.sources.add(tuple(words(post)))
-        return failed

@@ -11,7 +11,7 @@ from fhgraph import InputError, ThreadGenerator
 from fhgraph.gen.quality import quality_report
 from fhgraph.gen.quotas import quotas
 from fhgraph.gen.screen import Screen, tidy
-from fhgraph.gen.settings import STRATEGIES
+from fhgraph.gen.settings import RETELLINGS
 from fhgraph.llm import Answer, Endpoint
 from fhgraph.runtime.files import digest
 from fhgraph.runtime.store import Store
@@ -32,7 +32,7 @@ def prompts(llm):
 
 
 @pytest.mark.parametrize("at_once", [1, 16])
-@pytest.mark.parametrize("strategy", STRATEGIES)
+@pytest.mark.parametrize("strategy", RETELLINGS)
 def test_strategies(make, sample, strategy, at_once):
     llm, train = Scripted(), {t.id: t for t in sample.train}
     generator = make(llm, strategy=strategy, posts_per_request=at_once)
