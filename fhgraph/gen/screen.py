@@ -62,7 +62,7 @@ LENIENT = Phrases(
     ),
     re.compile(
         r"^(?:sure\W+)?here(?: is|'s| are) (?:an?|my|your) [\w ,-]{0,30}(?:reply|post|tweet)\b"
-        r"|\b(?:source post|misinformation detector)\b",
+        r"|\b(?:source post|rewritten version|misinformation detector)\b",
         re.I,
     ),
     8,

@@ -232,13 +232,10 @@ class StoryWriter:
             reply = Template(brief.prompts.templates["reply"])
             return reply.substitute(thread=above, kind=brief.description(label)), {}
         shown = brief.examples(draw, 1)[label]
-        prompt = brief.fill(
-            "one_source",
-            examples="".join(brief.fill("one_example", post=quoted(post)) for _, post in shown),
-            topic=quoted(story.topic.text),
-            description=brief.description(label),
-            voice=brief.voice(story.number),
-        )
+        like = brief.fill("one_description", description=brief.description(label))
+        like = brief.fill("one_example", post=quoted(shown[0][1])) if shown else like
+        topic, voice = quoted(story.topic.text), brief.voice(story.number)
+        prompt = brief.fill("one_source", like=like, topic=topic, voice=voice)
         return prompt, {label: shown}
 
     def _accept(
