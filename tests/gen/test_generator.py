@@ -2,12 +2,13 @@ import json
 import random
 import threading
 from dataclasses import asdict, replace
+from functools import partial
 
 import pytest
 from fakes import Scripted, completion, good_answer, good_completion, thread
 
 import fhgraph
-from fhgraph import InputError, ThreadGenerator
+from fhgraph import InputError
 from fhgraph.gen.quality import quality_report
 from fhgraph.gen.quotas import quotas
 from fhgraph.gen.screen import Screen, tidy
@@ -16,6 +17,8 @@ from fhgraph.llm import Answer, Endpoint
 from fhgraph.runtime.files import digest
 from fhgraph.runtime.store import Store
 from fhgraph.text import normalise
+
+ThreadGenerator = partial(fhgraph.ThreadGenerator, strategy="mix")  # test_stories.py has `new`
 
 
 @pytest.fixture

@@ -64,6 +64,23 @@ def good_completion(body):
     return 200, completion(good_answer(body.get("seed", 0), schema))
 
 
+def lines_of(path):
+    return [json.loads(line) for line in Path(path).read_text("utf-8").splitlines()]
+
+
+def answer_line(request, respond=good_completion):
+    """What OpenAI's Batch API writes for a line of a request file."""
+    status, body = respond(request["body"])
+    response = {"status_code": status, "request_id": "req", "body": body}
+    return {"custom_id": request["custom_id"], "response": response, "error": None}
+
+
+def answer_file(path, answer=answer_line):
+    """Answers a request file beside it, last line first."""
+    lines = [json.dumps(answer(request)) + "\n" for request in reversed(lines_of(path))]
+    Path(path).with_name(f"answers-to-{Path(path).name}").write_text("".join(lines))
+
+
 class Server(ThreadingHTTPServer):
     """`respond(body)` gives (status, payload[, headers]), or None to drop the connection."""
 
