@@ -53,6 +53,18 @@ class Store:
         with self._connection() as db:
             db.execute("DELETE FROM store WHERE key = ?", [key])
 
+    def evict(self, share: float) -> None:
+        """Delete this share of the entries, the oldest, and give their room back to the disk."""
+        with self._connection() as db:
+            db.execute(
+                "DELETE FROM store WHERE rowid <= (SELECT min(rowid) FROM store) "
+                "+ ? * ((SELECT max(rowid) FROM store) - (SELECT min(rowid) FROM store))",
+                [share],
+            )
+            db.commit()
+            if not db.execute("PRAGMA auto_vacuum").fetchone()[0]:  # once in a file's life
+                db.executescript("PRAGMA auto_vacuum = FULL; VACUUM")
+
     @contextmanager
     def _connection(self) -> Iterator[sqlite3.Connection]:
         """Damage found inside the block ends it quietly."""
