@@ -10,7 +10,7 @@ from pathlib import Path
 
 from fhgraph.cli import common
 from fhgraph.cli.outputs import check_outputs
-from fhgraph.datasets import stream
+from fhgraph.datasets.streaming import stream
 from fhgraph.runtime.files import json_line, replacing
 from fhgraph.runtime.progress import progress
 

@@ -3,7 +3,7 @@
 import gc
 import logging
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -27,7 +27,7 @@ from fhgraph.datasets.downloads import DOWNLOADS, download
 from fhgraph.errors import InputError
 from fhgraph.labels import TASKS, count_labels, task_of
 from fhgraph.runtime.files import StrPath
-from fhgraph.thread import BATCH, Thread, as_threads, in_batches
+from fhgraph.thread import Thread, as_threads
 
 log = logging.getLogger(__name__)
 
@@ -48,7 +48,7 @@ def load(
     dataset = read(
         data, task=task, format=format, columns=columns, encoding=encoding, label_names=label_names
     )
-    _note(_name(data), dataset.report)
+    note(_name(data), dataset.report)
     return dataset.threads
 
 
@@ -77,68 +77,40 @@ def read(
     """
     if task not in (None, *TASKS, "custom"):
         raise InputError(f"unknown task {task!r}; choose from {', '.join(TASKS)}")
-    reader = _reader(format, columns, encoding)
+    reader = reader_for(format, columns, encoding)
     report, is_packed = reader.report, False
     with _without_collections():
         if isinstance(data, table.DataFrame):
             threads, format = reader.read_frame(data), reader.format
         elif hasattr(own := exports.ADAPTERS.get(format or "jsonl"), "read"):
-            threads = as_threads(own.read(_locate(data)))  # type: ignore[union-attr]
+            threads = as_threads(own.read(locate(data)))  # type: ignore[union-attr]
             report.posts_found = sum(len(thread.posts) for thread in threads)
         else:
-            path = _locate(data)
+            path = locate(data)
             is_packed = path.is_dir() or archives.is_archive(path)
             may_be_folders = format in FOLDER_ADAPTERS or (is_packed and not format and not columns)
             if may_be_folders and (found := _read_folders(path, format)):
                 threads, format, report = found
                 task = task or FOLDER_ADAPTERS[format].DEFAULT_TASK
             else:
-                threads = reader.read(post_files.opened(path, report, encoding))
+                threads = list(reader.threads(post_files.opened(path, report, encoding)))
                 format = reader.format
     if not threads or not format:
-        known = f" in the {format} format" if format else ""
-        others = ": neither PHEME nor RumourEval, nor CSV or JSON files" * (
-            is_packed and not format
-        )
-        summary = report.summary()
-        raise InputError(
-            f"{_name(data)} holds no threads{known}{others}{summary and '; '}{summary}"
-        )
-    threads = labelling.renamed(_without_repeats(threads, report), label_names or {}, report)
+        raise no_threads(data, format, report, is_packed)
+    threads = labelling.renamed(list(without_repeats(threads, report)), label_names or {}, report)
     annotations = count_labels(threads)
     if task:
         threads = labelling.for_task(threads, task, report)
     return Dataset(threads, format, task or task_of(annotations), annotations, report)
 
 
-def stream(
-    data: StrPath,
-    *,
-    format: str | None = None,
-    columns: Columns | None = None,
-    encoding: str | None = None,
-) -> Iterator[Sequence[Thread]]:
-    """Batches of threads. Those in our format on standard input come as they arrive.
-
-    Anything else is read to its end first, since a post's parent may come last.
-    """
-    if data != "-":
-        rest = load(data, format=format, columns=columns, encoding=encoding)
-    else:
-        reader, batch = _reader(format, columns, encoding), []
-        [lines] = post_files.opened(Path("-"), reader.report, encoding)
-        try:
-            for thread in reader.whole_threads(lines):
-                batch.append(thread)
-                if len(batch) == BATCH or not lines.has_more:
-                    yield batch
-                    batch = []
-        except InputError:
-            yield batch  # the lines before a bad one still get their answers
-            raise
-        rest = batch + reader.assembled()
-        _note("standard input", reader.report)
-    yield from in_batches(rest)
+def no_threads(
+    data: StrPath | table.DataFrame, format: str | None, report: Report, is_packed: bool
+) -> InputError:
+    known = f" in the {format} format" if format else ""
+    others = ": neither PHEME nor RumourEval, nor CSV or JSON files" * (is_packed and not format)
+    summary = report.summary()
+    return InputError(f"{_name(data)} holds no threads{known}{others}{summary and '; '}{summary}")
 
 
 def _read_folders(path: Path, format: str | None) -> Reading | None:
@@ -168,7 +140,9 @@ def _without_collections() -> Iterator[None]:
             gc.enable()
 
 
-def _reader(format: str | None, columns: Columns | None, encoding: str | None) -> post_files.Reader:
+def reader_for(
+    format: str | None, columns: Columns | None, encoding: str | None
+) -> post_files.Reader:
     if format is not None and format not in FORMATS:
         exports.ADAPTERS.find(format)
     if columns and format in ("jsonl", *FOLDER_ADAPTERS):
@@ -182,12 +156,12 @@ def _name(data: StrPath | table.DataFrame) -> StrPath:
     return "the DataFrame" if isinstance(data, table.DataFrame) else data
 
 
-def _note(data: StrPath, report: Report) -> None:
+def note(data: StrPath, report: Report) -> None:
     if summary := report.summary():
         log.warning("%s: %s (fhgraph-data lists them)", data, summary)
 
 
-def _locate(data: StrPath) -> Path:
+def locate(data: StrPath) -> Path:
     if not isinstance(data, str | os.PathLike):
         raise InputError(f"expected a path, a dataset's name or a DataFrame, not {data!r:.40}")
     path = Path(data).expanduser()
@@ -210,12 +184,13 @@ def _recognise(found: folders.Scan, path: Path) -> str:
     return names[0]
 
 
-def _without_repeats(threads: list[Thread], report: Report) -> list[Thread]:
-    by_id: dict[str, Thread] = {}
+def without_repeats(threads: Iterable[Thread], report: Report) -> Iterator[Thread]:
+    hashes: dict[str, int] = {}  # and not the threads, which may be more than memory holds
     for thread in threads:
-        first = by_id.setdefault(thread.id, thread)
-        if first != thread:
+        if thread.id not in hashes:
+            hashes[thread.id] = hash(thread)
+            yield thread
+        elif hashes[thread.id] != hash(thread):
             raise InputError(f"two different threads have the id {thread.id!r}; give each its own")
-        if first is not thread:
+        else:
             report.skip_thread("a second copy", len(thread.posts))
-    return list(by_id.values())

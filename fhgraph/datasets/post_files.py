@@ -4,13 +4,14 @@ import io
 import re
 import sys
 from collections.abc import Iterable, Iterator
-from itertools import chain, dropwhile
+from itertools import chain, dropwhile, islice
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 from fhgraph.datasets import (
     archives,
     clashes,
+    disk,
     exports,
     jsonl,
     links,
@@ -78,54 +79,74 @@ def _is_dump(stream: io.BufferedIOBase, where: str) -> bool:
     return bool(re.match(rb'(?:\xef\xbb\xbf)?[\s\[]*\{\s*"', start))
 
 
+class Contents(NamedTuple):
+    """Of one file, as it is read."""
+
+    threads: Iterable[Thread] = ()  # in our own format
+    posts: Iterable[rows.Row] = ()  # a platform's
+
+
 class Reader:
     """Reads files of one format as one dataset: a post's parent may be in another file."""
 
     def __init__(self, format: str | None, columns: Columns, report: Report) -> None:
         self.asked = self.format = format
         self.columns, self.report = columns, report
-        self._rows: dict[str, list[rows.Row]] = {}  # by file
+        self._rows: dict[str, list[rows.Row]] = {}  # of plain tables, by file
 
-    def read(self, files: Iterable[Lines]) -> list[Thread]:
-        whole = {lines.file: list(self.whole_threads(lines)) for lines in files}
-        return share_fitted_on(clashes.with_distinct_ids(whole, self.report)) + self.assembled()
+    def threads(self, files: Iterable[Lines], held: int | None = None) -> Iterator[Thread]:
+        """Once a platform's posts number `held`, they are grouped on disk."""
+        whole: dict[str, list[Thread]] = {}
+
+        def posts() -> Iterator[rows.Row]:
+            for lines in files:
+                found = self.contents(lines)
+                whole[lines.file] = list(found.threads)
+                yield from found.posts
+
+        yield from self.grouped(posts(), held)
+        yield from share_fitted_on(clashes.with_distinct_ids(whole, self.report))
 
     def read_frame(self, frame: table.DataFrame) -> list[Thread]:
         if self.asked in ("jsonl", "pheme", "rumoureval"):
             raise InputError(f"a DataFrame is a table of posts, and not in the {self.asked} format")
-        self._add_table(table.from_frame(frame), "DataFrame")
-        return self.assembled()
+        return list(self.grouped(self._table(table.from_frame(frame), "DataFrame").posts, None))
 
-    def whole_threads(self, lines: Lines) -> Iterator[Thread]:
-        """Threads in our own format, each as it is read. Single posts are kept for `assembled`."""
+    def contents(self, lines: Lines) -> Contents:
+        """Reads no further than it must to know the format. A plain table is kept for `grouped`."""
         if not lines.first():
             self.report.pass_over(f"{lines.file} (empty)")
-            return
+            return Contents()
         is_json = lines.name.lower().endswith(_JSON_SUFFIXES) or records.is_json(lines)
         if self.asked != "jsonl" and not is_json:
             text = records.decoded(b"".join(lines), lines.name, 1)
-            self._add_table(table.from_text(text, lines.name, self.columns), lines.file)
-            return
+            return self._table(table.from_text(text, lines.name, self.columns), lines.file)
         # An empty page is no sign of its platform.
         found = dropwhile(lambda one: one.value == {"data": []}, records.read(lines, lines.name))
         if (first := next(found, None)) is None:
             self.report.pass_over(f"{lines.file} (empty)")
-            return
+            return Contents()
         format, found_again = _recognise(first.value, lines.name), chain([first], found)
         if self.asked == "jsonl" or (format == "jsonl" and not self.asked and not self.columns):
             self._settle("jsonl", lines.name)
-            yield from jsonl.threads(found_again, self.report)
-        elif self.columns or self.asked == "table" or (not format and self._takes_tables):
-            self._add_table(table.from_records(list(found_again), lines.name), lines.file)
-        else:
-            format = self._settle(format or "table", lines.name)
-            self._rows[lines.file] = exports.read(format, found_again, lines.file, self.report)
+            return Contents(threads=jsonl.threads(found_again, self.report))
+        if self.columns or self.asked == "table" or (not format and self._takes_tables):
+            return self._table(table.from_records(list(found_again), lines.name), lines.file)
+        format = self._settle(format or "table", lines.name)
+        return Contents(posts=exports.read(format, found_again, lines.file, self.report))
 
-    def assembled(self) -> list[Thread]:
+    def grouped(self, posts: Iterable[rows.Row], held: int | None) -> Iterator[Thread]:
+        """The threads of a platform's posts, or else those of the plain tables."""
+        first = list(islice(posts := iter(posts), held))
+        parts = disk.connected(chain(first, posts)) if len(first) == held else [first]
+        for part in filter(None, parts):
+            yield from rows.threads(
+                exports.groups(str(self.format), part, self.report), self.report
+            )
+        yield from self._table_threads()
+
+    def _table_threads(self) -> list[Thread]:
         files = {file: found for file, found in self._rows.items() if found}
-        if self.format and self.format in exports.ADAPTERS:
-            every = list(chain.from_iterable(files.values()))
-            return rows.threads(exports.groups(self.format, every, self.report), self.report)
         links.undo_number_formats(*files.values())
         threads = {}
         for file, found in clashes.numbered_together(files).items():
@@ -141,13 +162,16 @@ class Reader:
         adapter = exports.ADAPTERS.get(self.asked or "table")
         return adapter is None or hasattr(adapter, "record")
 
-    def _add_table(self, found: table.Table, file: str) -> None:
+    def _table(self, found: table.Table, file: str) -> Contents:
         if not self._takes_tables:
             raise InputError(f"{found.name} is a table, and the {self.asked} format is JSON only")
         format, posts = table.read(found, self.asked, self.columns, file, self.report)
         if posts:
             self._settle(format, found.name)
+        if self.format and self.format in exports.ADAPTERS:
+            return Contents(posts=posts)
         self._rows[file] = posts
+        return Contents()
 
     def _settle(self, recognised: str, name: str) -> str:
         self.format = self.format or recognised

@@ -12,7 +12,7 @@ from fakes import thread
 
 import fhgraph
 from fhgraph import InputError
-from fhgraph.datasets import stream
+from fhgraph.datasets.streaming import stream
 
 HEADER = "id,parent,text\n"
 POSTS = HEADER + "1,,Mill shut\n2,1,Says who?\n"

@@ -49,17 +49,16 @@ def of_table(sample: list[tuple[Cells, Row]]) -> str | None:
     return None
 
 
-def read(format: str, records: Iterable[Record], file: str, report: Report) -> list[Row]:
-    found = []
+def read(format: str, records: Iterable[Record], file: str, report: Report) -> Iterator[Row]:
+    adapter = ADAPTERS[format]
     for value, where, array in records:
         with _blamed(format, where):
-            rows = list(ADAPTERS[format].rows(value, report))
+            rows = list(adapter.rows(value, report))
             for field, key in _added(tuple(value)) if rows else ():
                 setattr(rows[0], field, as_label(value[key], field))
                 if field == "label":
                     rows[0].label_header = key
-        found += _placed(rows, where, f"{file}:{array}" if array > 1 else file, report)
-    return found
+        yield from _placed(rows, where, f"{file}:{array}" if array > 1 else file, report)
 
 
 def read_table(

@@ -1,0 +1,85 @@
+"""Reading threads a batch at a time, for scoring."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+from fhgraph.datasets import (
+    FOLDER_ADAPTERS,
+    archives,
+    exports,
+    load,
+    locate,
+    no_threads,
+    note,
+    post_files,
+    reader_for,
+    records,
+    without_repeats,
+)
+from fhgraph.datasets.columns import Columns
+from fhgraph.errors import InputError
+from fhgraph.runtime.files import StrPath
+from fhgraph.thread import BATCH, Thread, in_batches
+
+LARGE = 64 << 20  # bytes, above which `stream` does not load the data whole
+HELD = 200_000  # posts, above which it groups them on disk
+
+
+def stream(
+    data: StrPath,
+    *,
+    format: str | None = None,
+    columns: Columns | None = None,
+    encoding: str | None = None,
+) -> Iterator[Sequence[Thread]]:
+    """Batches of threads. Large data and standard input need not fit in memory, unless a table.
+
+    Threads in our format come as they are read. Posts are read to their end first, since a parent
+    may come last.
+    """
+    reader, path = reader_for(format, columns, encoding), locate(data)
+    if data != "-" and not _is_large(path, format):
+        yield from in_batches(load(data, format=format, columns=columns, encoding=encoding))
+        return
+    files, report = post_files.opened(path, reader.report, encoding), reader.report
+    if path.is_dir():
+        yield from in_batches(without_repeats(reader.threads(files, HELD), report))
+    else:
+        lines = next(files)
+        whole, posts = reader.contents(lines)
+        if data == "-":
+            yield from _as_they_arrive(whole, lines)
+        else:
+            yield from in_batches(without_repeats(whole, report))
+        yield from in_batches(reader.grouped(posts, HELD))
+    if data != "-" and report.posts_found == report.skipped_posts.total():
+        raise no_threads(data, reader.format, report, path.is_dir())
+    note("standard input" if data == "-" else data, report)
+
+
+def _as_they_arrive(threads: Iterable[Thread], lines: records.Lines) -> Iterator[Sequence[Thread]]:
+    batch = []
+    try:
+        for thread in threads:
+            batch.append(thread)
+            if len(batch) == BATCH or not lines.has_more:
+                yield batch
+                batch = []
+    except InputError:
+        yield batch  # the lines before a bad one still get their answers
+        raise
+    yield batch
+
+
+def _is_large(path: Path, format: str | None) -> bool:
+    """Two levels of a folder are enough for a dump, and hold none of PHEME's many files."""
+    has_own_reader = format in FOLDER_ADAPTERS or hasattr(
+        exports.ADAPTERS.get(format or "jsonl"), "read"
+    )
+    if has_own_reader or archives.is_archive(path):
+        return False
+    if not path.is_dir():  # a pipe's size is unknown
+        return not path.is_file() or path.stat().st_size > LARGE
+    files = [file for file in [*path.glob("*"), *path.glob("*/*")] if file.is_file()]
+    suffixes = ("", *post_files.DATA_SUFFIXES)
+    return sum(file.stat().st_size for file in files if file.suffix.lower() in suffixes) > LARGE
