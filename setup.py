@@ -53,6 +53,8 @@ setup(
             "networkx>=3.2",
             "torch-geometric>=2.6",
             "sentence-transformers>=5",
+            "onnx>=1.17",
+            "onnxruntime>=1.20",
         ],
     },
     entry_points={

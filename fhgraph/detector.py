@@ -40,7 +40,8 @@ class Detector:
         positive: The label to flag, where the labels' names do not show it.
         seed: Repeats a run on a CPU exactly.
         device: `auto`, `cpu` or `cuda`.
-        backend: `torch`, `scatter`, `captured` or `compiled`, where the method has it.
+        backend: `torch`, `scatter`, `captured` or `compiled`, where the method has it. `auto` is
+            `torch`, or on CUDA `captured`.
         **settings: Any of the method's own, which `Detector(method).settings` shows.
     """
 
@@ -51,7 +52,7 @@ class Detector:
         positive: str | int | None = None,
         seed: int = 0,
         device: str = "auto",
-        backend: str = "torch",
+        backend: str = "auto",
         **settings: Any,
     ) -> None:
         kind, self.method, self._asked_positive = METHODS.find(method), method, positive
@@ -60,8 +61,8 @@ class Detector:
             checked("the seed", seed, Seed),
         )
         self._method: Method = kind(own, self.seed, device, backend)
-        self.device, self.backend = self._method.device, backend
-        check_backend(backend, self.device.type, method, kind.backends)
+        self.device, self.backend = self._method.device, self._method.backend
+        check_backend(self.backend, self.device.type, method, kind.backends)
         self._chooses_encoder = self._method.has_encoder and "encoder" not in settings
         self._model: TrainedModel | None = None
         self._has_noted_limit = False
@@ -96,7 +97,7 @@ class Detector:
         own = {"encoder": method.encoder.name} if method.has_encoder else {}  # on this machine
         self._model = parallel.broadcast(
             lambda: TrainedModel.fitted(self.method, method, data),
-            prepare=lambda: list(map(method.prepare, (data.threads, data.validation))),
+            prepare=lambda: method.prepare_fit(data),
             send=TrainedModel.stored,
             receive=lambda stored: TrainedModel.restored(stored, str(self.device), **own),
         )
@@ -132,8 +133,7 @@ class Detector:
 
     def predict_proba(self, threads: Inputs) -> np.ndarray:
         """Probabilities [threads, classes], with the columns in the order of `labels`."""
-        rows = [list(record["probabilities"].values()) for record in self.predictions(threads)]
-        return np.reshape(rows, (-1, len(self.labels)))
+        return self._probabilities(self.predictions(threads))
 
     def predictions(self, threads: Inputs) -> Predictions:
         """The records of `fhgraph-predict`. Their `to_frame()` gives a DataFrame."""
@@ -156,22 +156,30 @@ class Detector:
         # With no thread at all, still learn the width.
         return np.concatenate(found or [embed(as_threads([""], texts=True))[:0]])
 
-    def evaluate(self, threads: Iterable[Thread]) -> dict[str, Any]:
-        """The scores of `fhgraph-evaluate --json`, on the real, labelled threads that are new."""
+    def evaluate(self, threads: Iterable[Thread], report: StrPath | None = None) -> dict[str, Any]:
+        """The scores of `fhgraph-evaluate --json`, on the real, labelled threads that are new.
+
+        With `report`, the HTML report of those threads and scores is written there too.
+        """
         kept, left_out = scoring.threads_to_score(as_threads(threads), self.model.seen, self.task)
         if not kept:
             counts = ", ".join(f"{n} {why.replace('_', ' ')}" for why, n in left_out.items())
             raise InputError(f"nothing to evaluate ({counts}); give new, labelled threads")
         class_numbers(kept, self.labels)  # an unknown label should fail before any encoding
-        tested = (kept, self.predict_proba(kept), self.labels, self.model.decision.positive)
-        return scoring.evaluate(*tested, self.threshold) | {"left_out": left_out}
+        records = self.predictions(kept) if report is None else self.explain(kept)
+        tested = (kept, self._probabilities(records), self.labels, self.model.decision.positive)
+        scores = scoring.evaluate(*tested, self.threshold) | {"left_out": left_out}
+        if report is not None:
+            page.write_scored(report, self.model, zip(kept, records, strict=True), scores)
+        return scores
 
     def report(
         self, threads: Inputs, path: StrPath, evaluation: dict[str, Any] | None = None
     ) -> None:
         """Write the HTML report to `path`. `evaluation` is what `evaluate` returned."""
-        scored = self.stream(_batches(threads), explain=True)
-        page.write(path, self.model, [page.entry(self.model, *pair) for pair in scored], evaluation)
+        page.write_scored(
+            path, self.model, self.stream(_batches(threads), explain=True), evaluation
+        )
 
     def save(self, folder: StrPath) -> None:
         """Write the model to `folder`, replacing in one step any model that is there."""
@@ -252,6 +260,10 @@ class Detector:
                 "encoder; name an --encoder that knows their language"
             )
         return new
+
+    def _probabilities(self, records: Predictions) -> np.ndarray:
+        rows = [list(record["probabilities"].values()) for record in records]
+        return np.reshape(rows, (-1, len(self.labels)))
 
     def _note_limit(self, threads: Sequence[Thread]) -> Sequence[Thread]:
         limit = self._method.max_replies

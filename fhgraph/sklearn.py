@@ -32,7 +32,7 @@ class ThreadClassifier(ClassifierMixin, BaseEstimator):
         positive: Any = None,
         seed: int = 0,
         device: str = "auto",
-        backend: str = "torch",
+        backend: str = "auto",
         **settings: Any,
     ) -> None:
         self.method, self.positive, self.seed = method, positive, seed

@@ -1,7 +1,10 @@
 """The one normal form of a post, so that handles and links tell no real post from a synthetic."""
 
+import heapq
 import re
 import unicodedata
+import zlib
+from collections.abc import Iterable
 from functools import lru_cache
 
 _LINK = re.compile(r"\b(?:https?://|www\.|pic\.twitter\.com/)[^\s)\]]*", re.IGNORECASE)
@@ -26,6 +29,11 @@ def normalise(text: str) -> str:
         for word in text.replace("\uff20", "@").split()
     ]
     return _ADDRESSEES.sub("", " ".join(masked))
+
+
+def text_sample(texts: Iterable[str], count: int) -> list[str]:
+    """Up to `count` distinct texts, chosen by their content so that their order does not matter."""
+    return heapq.nsmallest(count, set(texts), lambda t: (zlib.crc32(t.encode(errors="ignore")), t))
 
 
 def words(text: str) -> list[str]:

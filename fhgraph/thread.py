@@ -3,7 +3,7 @@
 import heapq
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from numbers import Integral, Real
@@ -16,7 +16,8 @@ from fhgraph.text import content_words
 
 PARTS = ("train", "validation", "test")
 MAX_POSTS = 200_000  # in one thread
-BATCH = 256  # threads scored together
+BATCH = 256  # threads scored together,
+_BATCH_POSTS = 32_768  # or fewer, once they have this many posts
 _TELLING = 5  # words; unrelated threads may well open with the same four
 
 
@@ -98,8 +99,31 @@ class Thread:
 
     def parents(self) -> list[int]:
         """The position of each post's parent; -1 for the source."""
-        position: dict[str | None, int] = {post.id: i for i, post in enumerate(self.posts)}
-        return [position.get(post.parent, -1) for post in self.posts]
+        return parents_of(self.posts)
+
+
+def parents_of(posts: Sequence[Post]) -> list[int]:
+    position: dict[str | None, int] = {post.id: i for i, post in enumerate(posts)}
+    return [position.get(post.parent, -1) for post in posts]
+
+
+def pruned(posts: Sequence[Post], kept: Container[int]) -> list[Post]:
+    """The source and the replies at these positions, each under its nearest kept ancestor."""
+    heir: dict[str | None, str | None] = {}  # for a post that is left out, what takes its place
+    found = []
+    for position, post in enumerate(posts):
+        parent = heir.get(post.parent, post.parent)
+        if position and position not in kept:
+            heir[post.id] = parent
+        else:
+            found.append(post if parent == post.parent else replace(post, parent=parent))
+    return found
+
+
+def spread(count: int, most: int) -> list[int]:
+    """At most `most` of the numbers from 1 to `count`, evenly spaced and ending with the last."""
+    taken = min(count, most)
+    return [number * count // taken for number in range(1, taken + 1)]
 
 
 def as_name(value: Any, what: str) -> str | None:
@@ -143,8 +167,16 @@ def as_threads(threads: Iterable[Any], *, texts: bool = False) -> list[Thread]:
     return list(each_thread(threads, texts=texts))
 
 
-def in_batches(threads: Sequence[Thread]) -> Iterator[Sequence[Thread]]:
-    return (threads[start : start + BATCH] for start in range(0, len(threads), BATCH))
+def in_batches(threads: Iterable[Thread]) -> Iterator[Sequence[Thread]]:
+    batch, posts = [], 0
+    for thread in threads:
+        batch.append(thread)
+        posts += len(thread.posts)
+        if len(batch) == BATCH or posts >= _BATCH_POSTS:
+            yield batch
+            batch, posts = [], 0
+    if batch:
+        yield batch
 
 
 def content_key(thread: Thread) -> str:

@@ -140,7 +140,7 @@ def test_saving_replaces_a_model_and_nothing_else(detector, sample, tmp_path):
         detector.save(tmp_path)
 
 
-@pytest.mark.parametrize("version", ["v1", "v2", "v2/rbf", "v2/g2gnn", "v3/rbf", "v4", "v5"])
+@pytest.mark.parametrize("version", ["v1", "v2", "v2/rbf", "v2/g2gnn", "v3/rbf", "v4", "v5", "v6"])
 def test_files_of_released_formats_still_open(version, tmp_path):
     """These were written by the release that introduced the format. Never write them again."""
     moved = str(shutil.copytree(ENCODER, tmp_path / "moved"))

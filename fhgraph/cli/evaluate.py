@@ -18,15 +18,10 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def run(args: argparse.Namespace) -> None:
     check_outputs(args, args.report)
-    from fhgraph.evaluation.scoring import threads_to_score
-
     detector = common.load_detector(args)
     if detector.task in TASKS:  # it puts the labels as published into its own task
         args.task = args.task or "custom"
-    threads = common.load(args)
-    scores = detector.evaluate(threads)
-    if args.report:
-        scored, _ = threads_to_score(threads, detector.model.seen, detector.task)
-        detector.report(scored, args.report if args.is_first else os.devnull, scores)
+    report = args.report and (args.report if args.is_first else os.devnull)
+    scores = detector.evaluate(common.load(args), report or None)
     result, summary = printing.describe(detector)
     printing.show(result | scores, [summary, *printing.score_lines(scores)], args.json)

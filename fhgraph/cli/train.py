@@ -25,7 +25,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     add("--max-replies", type=int, metavar="N", help="read only each thread's first N replies")
     add("--epochs", type=int, metavar="N", help="the most epochs to train for")
     add("--batch-size", type=int, metavar="N")
-    add("--backend", choices=BACKENDS, default="torch", help="captured and compiled are for CUDA")
+    add("--backend", choices=BACKENDS, help="by default torch, or on CUDA captured")
     return parser.run(run, argv, is_shared=True)
 
 

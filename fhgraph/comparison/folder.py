@@ -73,6 +73,12 @@ class Folder:
         return path.stem
 
 
+def predates_projection(path: StrPath) -> bool:
+    """Whether it holds runs of the default from when that encoded its first replies."""
+    runs = [*Path(path).glob("runs/fhgraph/*.json"), *Path(path).glob("runs/fhgraph+*/*.json")]
+    return any("project_replies" not in _read(run)["settings"] for run in runs)
+
+
 def _stem(k: float | None, seed: int) -> str:
     return f"{'natural' if k is None else f'k{k}'}-seed{seed}"
 

@@ -7,7 +7,7 @@ from itertools import product
 from typing import Any
 
 from fhgraph.comparison import protocols, report
-from fhgraph.comparison.folder import Folder, Record
+from fhgraph.comparison.folder import Folder, Record, predates_projection
 from fhgraph.comparison.replies import early
 from fhgraph.comparison.runs import Case, Cut, Runner
 from fhgraph.comparison.summary import summarise
@@ -74,7 +74,9 @@ def compare(
             raise InputError(f"{name} must be a list")
         for item in listed[name]:
             checked(f"an item of {name}", item, kind)
-    variants = parse_all(methods, settings)
+    if is_earlier := predates_projection(out):
+        log.warning("As in its stored runs, fhgraph encodes its first replies in %s", out)
+    variants = parse_all(methods, settings, is_earlier)
     if any(k is not None and not 0 < k <= 1 for k in imbalance):
         raise InputError("an imbalance must be above 0 and at most 1, such as 0.05 or 5%")
     cuts = [("replies", n) for n in replies] + [("minutes", n) for n in minutes]

@@ -33,21 +33,30 @@ class Variant:
     writer: str | None = None  # of the synthetic threads, if there are any
 
 
-def parse_all(names: Iterable[str], overrides: Mapping[str, Any]) -> list[Variant]:
-    """An override applies to the methods that have that setting."""
-    variants = [parse(name, overrides) for name in dict.fromkeys(names)]
+def parse_all(
+    names: Iterable[str], overrides: Mapping[str, Any], all_alike: bool = False
+) -> list[Variant]:
+    """An override applies to the methods that have that setting.
+
+    With `all_alike`, the default reads replies as the other graph methods do.
+    """
+    variants = [parse(name, overrides, all_alike) for name in dict.fromkeys(names)]
     for name in overrides.keys() - _FOLDER_WIDE:
         if not any(hasattr(variant.settings, name) for variant in variants):
             raise InputError(f"none of the methods has the setting {name!r}")
     return variants
 
 
-def parse(name: str, overrides: Mapping[str, Any]) -> Variant:
+def parse(name: str, overrides: Mapping[str, Any], all_alike: bool = False) -> Variant:
     method, *changes = name.split("+")
     kind = METHODS.find(method)
     own = {key: value for key, value in overrides.items() if hasattr(kind.settings, key)}
     # Every graph method reads the same vectors, so that a difference is the method's own.
-    shared = asdict(GraphSettings()) if isinstance(kind.settings, GraphSettings) else {}
+    # The default keeps its cheaper reading of replies, which is part of what is measured.
+    is_alike = isinstance(kind.settings, GraphSettings) and (
+        all_alike or not kind.settings.project_replies
+    )
+    shared = asdict(GraphSettings()) if is_alike else {}
     variant = Variant(name, method, overridden(kind.settings, shared | own, method))
     for change in changes:
         settings, (field, is_setting, value) = variant.settings, change.partition("=")

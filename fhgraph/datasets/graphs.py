@@ -79,13 +79,6 @@ class GraphDataset:
             less.inner = self.inner[to_device(threads, self.device)]
         return less
 
-    def scaled(self, centre: Tensor, scale: Tensor) -> Self:
-        """In place. Where it would change nothing, a mapped table is spared being rewritten."""
-        if not centre.any() and (scale == 1).all():
-            return self
-        self.features.sub_(centre.to(self.features.device)).mul_(scale.to(self.features.device))
-        return self
-
     def sources(self) -> Tensor:
         """Every source's features: [threads, width]."""
         return self._gathered(self.starts)

@@ -2,8 +2,10 @@
 
 import threading
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache, cached_property
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,28 +13,32 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from fhgraph.encoding.batches import encode_tokens
+from fhgraph.encoding.bert import Bert, is_plain_bert
 from fhgraph.encoding.identity import has_revision, is_commit, model_digest
-from fhgraph.encoding.pooling import MEAN, Pooling, encode_tokens
+from fhgraph.encoding.pooling import MEAN, Pooling
 from fhgraph.encoding.readability import Vocabulary
 from fhgraph.encoding.sentence_model import own_pooling, own_prompt
+from fhgraph.encoding.tokenizer import AnyTokenizer, open_tokenizer
+from fhgraph.encoding.transformer import Transformer, padded
 from fhgraph.errors import InputError
 from fhgraph.runtime import parallel
+from fhgraph.runtime.cache_limit import keep_within_limit
 from fhgraph.runtime.files import digest
-from fhgraph.runtime.hardware import fast_precision, pick_device, store_by_columns
-from fhgraph.runtime.hub import ModelFiles, load_pretrained, load_tokenizer
+from fhgraph.runtime.hardware import fast_precision, pick_device
+from fhgraph.runtime.hub import ModelFiles
 from fhgraph.runtime.memory_map import new_matrix
 from fhgraph.runtime.progress import progress
 from fhgraph.runtime.settings import checked
 from fhgraph.runtime.store import Store
 from fhgraph.text import normalise
 
-# Tokens a batch. A core's activations should stay in its cache; a GPU wants to be filled.
-_CORE_TOKENS, _GPU_TOKENS = 640, 16384
-_CHUNK = 16384  # texts tokenized at a time, which bounds memory
+_CORE_TEXTS, _GPU_TEXTS = 256, 8192  # encoded and stored at a time
+_TOKENIZED = 8192  # texts at a time, which bounds memory
+_LONGEST_TOKEN = 20  # characters; no more of a huge post is worth cleaning
 _LAST, _INNER = "", "inner "  # what a key in the cache starts with
-_T5 = ("t5", "mt5", "umt5")  # often saved without their decoder
 
-# A vector's rounding depends on its batch, so Python threads take turns and share the cached one.
+# On a GPU a vector's rounding depends on its batch, so Python threads take turns and share one.
 _ENCODING = threading.RLock()
 
 _Wanted = tuple[str, str]  # the layers, and a prepared text
@@ -55,8 +61,9 @@ class TextEncoder:
         name: A Hugging Face model, or a folder that holds one.
         max_tokens: How many of a post's tokens are read.
         device: `auto`, `cpu` or `cuda`.
-        precision: `float32` or `bfloat16`; by default the faster on this device.
-        tokens_only: For `token_ids` alone, which then loads no weights.
+        precision: `float32` or `bfloat16`. By default the faster one where that moves no score
+            by 0.01, which is for BERT-like models on a CPU; else `float32`.
+        tokens_only: For `token_ids` alone, so that the pooling and the weights do not matter.
     """
 
     def __init__(
@@ -89,13 +96,18 @@ class TextEncoder:
         self.revision = self._files.commit or revision or self.fingerprint
         self._is_pinned_by_revision = bool((revision or tokens_only) and not fingerprint)
         self.prefix = own_prompt(self._files) if prefix is None else prefix
-        self.max_tokens, self._tokens_only = max_tokens, tokens_only
-        self.device = pick_device(device)
-        self.precision = precision or fast_precision(self.device)
+        self.max_tokens, self.device = max_tokens, pick_device(device)
+        self._is_bert = self.device.type == "cpu" and is_plain_bert(self._files)
+        self.precision = precision or (fast_precision(self.device) if self._is_bert else "float32")
+        self._kept: dict[str, np.ndarray] = {}
         self._vocabulary = Vocabulary(self._files)
 
     def __repr__(self) -> str:
         return f"TextEncoder({self.name!r}, max_tokens={self.max_tokens})"
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy loads its weights again."""
+        return {k: v for k, v in vars(self).items() if k not in ("_network", "embeddings", "model")}
 
     @cached_property
     def fingerprint(self) -> str:
@@ -126,6 +138,7 @@ class TextEncoder:
         lacking = {key: post for key, post in zip(keys, posts, strict=True) if known[key] is None}
         if new := {key: bytes([self._vocabulary.reads(post)]) for key, post in lacking.items()}:
             store.put(new.items())
+            keep_within_limit()
             known.update(new)
         return np.array([known[key] == b"\1" for key in keys], bool)
 
@@ -157,10 +170,35 @@ class TextEncoder:
 
     def token_ids(self, texts: Sequence[str]) -> Tensor:
         """[texts, max_tokens], padded with -1, for the methods that read tokens themselves."""
-        ids = np.full((len(texts), self.max_tokens), -1)
-        for row, tokens in enumerate(self._tokenize([self._prepared(text) for text in texts])):
-            ids[row, : len(tokens)] = tokens
-        return torch.from_numpy(ids)
+        tokens = self._tokenize([self._prepared(text) for text in texts])
+        return torch.from_numpy(padded(tokens, self.max_tokens))
+
+    def own_tokens(self, texts: Sequence[str], keep: bool = False) -> list[np.ndarray]:
+        """Each text's rows of `embeddings`, with no prefix or special token.
+
+        With `keep`, later calls find them ready. They are never on disk, since they spell the text.
+        """
+
+        def tokenize(some: list[str]) -> list[np.ndarray]:
+            cleaned = [normalise(text[: _LONGEST_TOKEN * self.max_tokens]) for text in some]
+            tokens = self._tokenizer(cleaned, self.max_tokens, special=False)
+            return [np.fromiter(chain(*tokens), np.int32), np.cumsum([*map(len, tokens)])]
+
+        new = [text for text in dict.fromkeys(texts) if text not in self._kept]
+        found = self._kept if keep else {}
+        for some, (ids, ends) in parallel.map_jobs(tokenize, parallel.jobs_of(new, _TOKENIZED)):
+            found.update(zip(some, np.split(ids, ends[:-1]), strict=True))
+        return [found[text] if text in found else self._kept[text] for text in texts]
+
+    @cached_property
+    def embeddings(self) -> Tensor:
+        """The model's input embeddings, on the CPU: [vocabulary, their own width]."""
+        return self._network.embeddings.cpu()
+
+    @cached_property
+    def model(self) -> Any:
+        """The transformers module, for the methods that train its weights."""
+        return Transformer(self._files, "float32", self.device).model
 
     def _has_identity(
         self, revision: str | None, fingerprint: str | None, origin: str | None
@@ -183,6 +221,8 @@ class TextEncoder:
         settings = [self.revision, self.max_tokens, self.precision]
         if self._pooling != MEAN:  # a text alone does not say where its prompt ends
             settings += [self._pooling.name, self.prefix]
+        if self._is_bert and self.precision == "bfloat16":  # closer to float32 than transformers'
+            settings += ["products only"]
         name = "embeddings-" + digest(settings)
         store = Store(name, is_durable=False)
         keys = [layers + digest(text) for layers, text in wanted]
@@ -197,69 +237,46 @@ class TextEncoder:
         for row in sorted(set().union(*parallel.all_gather(lacking))):
             missing.setdefault(wanted[row][1], []).append(row)
 
-        def forward(batch: dict[str, list[int]]) -> list[np.ndarray]:
-            inner = any(wanted[row][0] == _INNER for text in batch for row in missing[text])
-            tokens = list(batch.values())
-            return encode_tokens(self.model, tokens, inner=inner, pooling=self._loaded[2])
+        def forward(texts: list[str]) -> list[np.ndarray]:
+            inner = any(wanted[row][0] == _INNER for text in texts for row in missing[text])
+            return encode_tokens(self._network, self._tokenize(texts), inner, self._head)
 
+        size = _GPU_TEXTS if self.device.type == "cuda" else _CORE_TEXTS * torch.get_num_threads()
+        jobs = parallel.jobs_of(sorted(missing, key=len), size)
         with progress("Encoding", total=len(missing), unit=" posts") as bar:
-            for batch, found in parallel.map_jobs(forward, self._batches(list(missing))):
+            for texts, found in parallel.map_jobs(forward, jobs):
                 new = {
                     row: found[wanted[row][0] == _INNER][place]
-                    for place, text in enumerate(batch)
+                    for place, text in enumerate(texts)
                     for row in missing[text]
                 }
                 store.put((keys[row], vector.tobytes()) for row, vector in new.items())
+                keep_within_limit()
                 yield from new.items()
-                bar.update(len(batch))
-
-    def _batches(self, texts: list[str]) -> Iterator[dict[str, list[int]]]:
-        """Texts of like length with their tokens, so that next to no work goes into padding."""
-        own = _GPU_TOKENS if self.device.type == "cuda" else _CORE_TOKENS * torch.get_num_threads()
-        budget = min(parallel.all_gather(own))
-        for start in range(0, len(texts), _CHUNK):
-            chunk = texts[start : start + _CHUNK]
-            tokens = dict(zip(chunk, self._tokenize(chunk), strict=True))
-            chunk.sort(key=lambda text: len(tokens[text]))
-            while chunk:
-                size = max(1, budget // len(tokens[chunk[-1]]))
-                yield {text: tokens[text] for text in chunk[-size:]}
-                del chunk[-size:]
+                bar.update(len(texts))
 
     def _tokenize(self, texts: list[str]) -> list[list[int]]:
-        tokenizer = self._tokenizer
-        limit = min(self.max_tokens, tokenizer.model_max_length)
-        only_ids = {"return_attention_mask": False, "return_token_type_ids": False}
-        found = tokenizer(texts, truncation=True, max_length=limit, **only_ids).input_ids
         # A tokenizer that adds no special tokens leaves an empty post without any.
-        return [tokens or [0] for tokens in found]
+        return [tokens or [0] for tokens in self._tokenizer(texts, self.max_tokens)]
 
     @cached_property
-    def _tokenizer(self) -> Any:
-        return load_tokenizer(self._files) if self._tokens_only else self._loaded[0]
-
-    @property
-    def model(self) -> Any:
-        return self._loaded[1]
+    def _tokenizer(self) -> AnyTokenizer:
+        return open_tokenizer(self._files)
 
     @cached_property
-    def _loaded(self) -> tuple[Any, Any, Pooling]:
-        is_t5 = self._files.json("config.json").get("model_type") in _T5
-        kind = "AutoModelForTextEncoding" if is_t5 else "AutoModel"
-        commit = self._files.commit
-        tokenizer, model = load_pretrained(kind, self.name, commit, self.precision, self.device)
-        if is_t5 or model.config.is_encoder_decoder:
-            model = model.get_encoder()
-        if (self.device.type, self.precision) == ("cpu", "float32"):
-            for layer in model.modules():
-                if type(layer) is torch.nn.Linear:
-                    store_by_columns(layer)
-        skipped = 0
-        if self.prefix and not self._pooling.include_prompt:
-            prompt = tokenizer(self.prefix).input_ids
-            skipped = len(prompt) - (prompt[-1] in tokenizer.all_special_ids)
-        head = self._pooling.head.to(self.device)
-        return tokenizer, model, replace(self._pooling, head=head, skipped=skipped)
+    def _network(self) -> Bert | Transformer:
+        with suppress(KeyError):  # transformers then reads older names, or says what is wrong
+            if self._is_bert:
+                bert = Bert(self._files, self.precision)
+                if len(self._tokenizer) <= len(bert.embeddings):
+                    return bert
+        return Transformer(self._files, self.precision, self.device)
+
+    @cached_property
+    def _head(self) -> Pooling:
+        skips = self.prefix and not self._pooling.include_prompt
+        skipped = self._tokenizer.prompt_length(self.prefix) if skips else 0
+        return replace(self._pooling, head=self._pooling.head.to(self.device), skipped=skipped)
 
 
 class InMemoryEncoder(TextEncoder):

@@ -1,10 +1,8 @@
 """Which posts an encoder can read, judged by its tokenizer alone, and which encoder to use."""
 
-import heapq
 import logging
 import re
 import unicodedata
-import zlib
 from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import cache, cached_property
@@ -12,8 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from fhgraph.runtime.hub import VOCABULARIES, ModelFiles, load_tokenizer, loading
-from fhgraph.text import content_words, normalise
+from fhgraph.encoding.tokenizer import from_file
+from fhgraph.runtime.hub import ModelFiles, load_tokenizer
+from fhgraph.text import content_words, normalise, text_sample
 from fhgraph.thread import Post
 
 log = logging.getLogger(__name__)
@@ -77,22 +76,12 @@ class Vocabulary:
 
     @cached_property
     def _tokenizer(self) -> Any:
-        from tokenizers import Tokenizer
-
-        path = self.files.path(*VOCABULARIES)
-        if path is None or path.name != "tokenizer.json":
-            return load_tokenizer(self.files)
-        with loading(self.files.name):
-            tokenizer = Tokenizer.from_file(str(path))
-        tokenizer.no_padding()
-        tokenizer.no_truncation()
-        return tokenizer
+        return from_file(self.files) or load_tokenizer(self.files)
 
 
 def choose_encoder(default: str, texts: Sequence[str]) -> str:
     """`default` if it reads these posts well, or else a multilingual encoder."""
-    # By content, so that the order of the posts does not matter.
-    sample = heapq.nsmallest(_SAMPLE, set(texts), lambda t: zlib.crc32(t.encode(errors="ignore")))
+    sample = text_sample(texts, _SAMPLE)
     # A post without words is in no language.
     posts = [text for text in map(normalise, sample) if _letters(_MASKS.sub("", text))]
     if not posts or default == MULTILINGUAL:

@@ -4,7 +4,9 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-TRIED = 32  # replies of a thread; each costs one more scoring
+from fhgraph.thread import spread
+
+TRIED = 32  # replies, across a thread's whole length; each costs one more scoring
 NAMED = 3
 LEAST = 0.01  # of probability; a smaller effect is not worth a reader's time
 
@@ -27,9 +29,8 @@ def reply_effects(
 
 def _trials(sizes: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Every (thread, reply) to try, in batches of a bounded number of posts."""
-    counts = np.minimum(sizes - 1, TRIED)
-    threads = np.repeat(np.arange(len(sizes)), counts)
-    replies = 1 + np.arange(len(threads)) - (counts.cumsum() - counts)[threads]
+    threads = np.repeat(np.arange(len(sizes)), np.minimum(sizes - 1, TRIED))
+    replies = np.array([reply for size in sizes.tolist() for reply in spread(size - 1, TRIED)])
     cuts = np.flatnonzero(np.diff(sizes[threads].cumsum() // 65536)) + 1
     if len(threads):
         yield from zip(np.split(threads, cuts), np.split(replies, cuts), strict=True)

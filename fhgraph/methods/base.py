@@ -12,11 +12,14 @@ from fhgraph.encoding.encoder import TextEncoder
 from fhgraph.encoding.readability import readable
 from fhgraph.errors import InputError
 from fhgraph.methods.settings import EncoderSettings, NoSettings
+from fhgraph.nn.backends import pick_backend
 from fhgraph.nn.training import History
 from fhgraph.runtime.hardware import pick_device
 from fhgraph.splits.training_set import TrainingSet
 from fhgraph.text import content_words
-from fhgraph.thread import Post, Thread
+from fhgraph.thread import Post, Thread, pruned, spread
+
+MOST_REPLIES = 1000  # that are projected; a longer thread is sampled across its whole length
 
 
 class Inspection(NamedTuple):
@@ -54,11 +57,12 @@ class Method(ABC):
         settings: Any,
         seed: int = 0,
         device: str = "auto",
-        backend: str = "torch",
+        backend: str = "auto",
         pinned: Mapping[str, Any] | None = None,
     ) -> None:
-        self.settings, self.seed, self.backend = settings, seed, backend
+        self.settings, self.seed = settings, seed
         self.device, self.pinned = pick_device(device), pinned or {}
+        self.backend = pick_backend(backend, self.device.type, self.backends)
 
     @abstractmethod
     def fit(self, data: TrainingSet) -> None:
@@ -95,8 +99,15 @@ class Method(ABC):
     def prepare(self, threads: Sequence[Thread]) -> None:  # noqa: B027
         """Encode ahead what `fit` will, so that processes can share that, and timings omit it."""
 
+    def prepare_fit(self, data: TrainingSet) -> None:
+        self.prepare(data.threads)
+        self.prepare(data.validation)
+
     def posts_read(self, thread: Thread) -> Sequence[Post]:
-        return thread.posts[: None if self.max_replies is None else 1 + self.max_replies]
+        posts = thread.posts[: None if self.max_replies is None else 1 + self.max_replies]
+        if self.projects_replies and len(posts) > 1 + MOST_REPLIES:
+            return pruned(posts, set(spread(len(posts) - 1, MOST_REPLIES)))
+        return posts
 
     def reads(self, threads: Sequence[Thread]) -> np.ndarray:
         """[threads]: false for one that is empty, or in a script that the encoder does not know."""
@@ -110,6 +121,10 @@ class Method(ABC):
     @property
     def max_replies(self) -> int | None:
         return getattr(self.settings, "max_replies", None) if self.reads_replies else 0
+
+    @property
+    def projects_replies(self) -> bool:
+        return getattr(self.settings, "project_replies", False)
 
     @property
     def has_encoder(self) -> bool:
@@ -129,7 +144,5 @@ class Method(ABC):
 
     def _without_reply(self, thread: Thread, number: int) -> Thread:
         """Its own replies move up to its parent."""
-        posts = list(self.posts_read(thread))
-        gone = posts.pop(number)
-        moved = [replace(p, parent=gone.parent) if p.parent == gone.id else p for p in posts]
-        return replace(thread, posts=moved)
+        posts = self.posts_read(thread)
+        return replace(thread, posts=pruned(posts, set(range(len(posts))) - {number}))

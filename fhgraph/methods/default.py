@@ -32,7 +32,7 @@ from fhgraph.nn.network import Network
 from fhgraph.nn.training import Examples, History
 from fhgraph.runtime.hardware import to_device
 from fhgraph.runtime.progress import progress
-from fhgraph.runtime.settings import Count, Positive, Rate, Weight
+from fhgraph.runtime.settings import Count, Natural, Positive, Rate, Weight
 
 _SYNTHETIC_WEIGHTS = (0, 0.3, 1)
 _GATE = (0.02, 0.08)  # the quantiles of similarity between which the heads change over
@@ -40,6 +40,8 @@ _GATE = (0.02, 0.08)  # the quantiles of similarity between which the heads chan
 
 @dataclass(frozen=True)
 class Settings(GraphSettings, ContrastSettings):
+    max_replies: Natural | None = None
+    project_replies: bool = True
     text_hidden: Count = 256
     feature_dropout: Rate = 0.3
     learning_rate: Positive = 0.002

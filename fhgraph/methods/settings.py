@@ -22,9 +22,10 @@ class EncoderSettings:
 
 @dataclass(frozen=True)
 class GraphSettings(EncoderSettings):
-    """In a comparison, every method with these settings reads the same features."""
+    """In a comparison, every method with these settings but the default reads the same features."""
 
     max_replies: Natural | None = 12  # read only a thread's first replies; None for all
+    project_replies: bool = False  # estimate their vectors from their tokens: see projection.py
     standardise: bool = True  # centre and scale the features by the training posts
 
 

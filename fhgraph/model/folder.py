@@ -13,7 +13,7 @@ from fhgraph.errors import InputError, first_line
 from fhgraph.model.migration import migrated
 from fhgraph.runtime.files import StrPath, locked, replacing
 
-FORMAT_VERSION = 5
+FORMAT_VERSION = 6
 
 
 def check_writable(folder: StrPath) -> None:

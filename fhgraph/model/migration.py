@@ -1,4 +1,4 @@
-"""Models and settings of formats 1 to 4 in today's form. Nothing else knows of older formats."""
+"""Models and settings of formats 1 to 5 in today's form. Nothing else knows of older formats."""
 
 import re
 from dataclasses import asdict
@@ -28,6 +28,8 @@ _ADDED = {  # in formats 3 and 4
 def migrated(
     saved: dict[str, Any], arrays: dict[str, np.ndarray]
 ) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    if saved["fhgraph_format"] == 5 and saved["method"] == "fhgraph":
+        return saved | {"settings": own_settings("fhgraph", saved["settings"])}, arrays
     if saved["fhgraph_format"] >= 5:
         return saved, arrays
     network = saved["settings"].get("network", "contrast")
@@ -57,6 +59,7 @@ def migrated(
 
 def own_settings(method: str, stored: dict[str, Any]) -> dict[str, Any]:
     """Those that the method reads, with its defaults for any that were added since."""
+    stored = {"project_replies": False} | stored  # before format 6, replies were always encoded
     own = {
         name: stored.get(name, now) for name, now in asdict(METHODS.find(method).settings).items()
     }

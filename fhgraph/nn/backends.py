@@ -9,6 +9,13 @@ CAPTURING = ("captured", "compiled")  # a CUDA graph a step; the second after to
 BACKENDS = ("torch", "scatter", *CAPTURING)
 
 
+def pick_backend(name: str, device: str, supported: Sequence[str]) -> str:
+    """`auto` is the quickest that needs no time to compile."""
+    if name != "auto":
+        return name
+    return "captured" if device == "cuda" and "captured" in supported else "torch"
+
+
 def check_backend(backend: str, device: str, method: str, supported: Sequence[str]) -> None:
     if backend not in supported:
         raise InputError(f"{method} has no back end {backend!r}; it has {', '.join(supported)}")

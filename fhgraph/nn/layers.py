@@ -108,3 +108,11 @@ class FittedModule(nn.Module):
         super().__init__()
         for name, dtype in buffers.items():
             self.register_buffer(name, torch.empty(0, dtype=dtype))
+
+
+def restore(module: nn.Module, tensors: dict[str, Tensor]) -> None:
+    """`load_state_dict`, where an empty buffer takes the size that the training data gave it."""
+    for name, buffer in module.named_buffers():
+        if name in tensors and not buffer.numel():
+            buffer.resize_(tensors[name].shape)
+    module.load_state_dict(tensors)

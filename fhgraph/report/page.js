@@ -44,7 +44,7 @@ function row(thread) {
 
 function show(thread) {
   const tree = layOut(thread.posts);
-  const isUnread = (node) => data.repliesRead != null && node.index > data.repliesRead;
+  const isUnread = (node) => thread.unread.includes(node.index);
   const classOf = (node) =>
     !node.index ? "source" : node.effect > 0 ? "up" : node.effect < 0 ? "down" : isUnread(node) ? "unread" : "";
   const posts = tree.order.map((node) => {
@@ -65,7 +65,7 @@ function show(thread) {
       ? "Coloured replies moved the score, as measured by scoring the thread without each."
       : "No single reply moves the score by 0.01 or more."),
     html("ol", {}, ...posts),
-    tree.nodes.some(isUnread) && note(`The model reads the first ${data.repliesRead} replies; later ones are grey.`),
+    thread.repliesRead < thread.size - 1 && note(`The model read ${whole(thread.repliesRead)} of ${whole(thread.size - 1)} replies; the others are grey.`),
     thread.size > posts.length && note(`${whole(thread.size - posts.length)} later replies are not shown.`),
     thread.unfamiliar && note("This thread is unlike those the model was trained on, so its score is less reliable."),
     thread.nearest && note(`Nearest training threads: ${thread.nearest.join(", ")}`)));

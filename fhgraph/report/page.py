@@ -3,7 +3,7 @@
 import base64
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from importlib.resources import files
 from string import Template
 from typing import Any
@@ -12,17 +12,18 @@ from fhgraph.labels import plain
 from fhgraph.model.trained import TrainedModel
 from fhgraph.report.predictions import Prediction
 from fhgraph.runtime.files import StrPath, replacing
-from fhgraph.thread import Thread
+from fhgraph.thread import Thread, parents_of, pruned
 
-POSTS_SHOWN = 100
+POSTS_SHOWN = 100  # the first, and besides them any telling reply
 _CHARACTERS = 2000  # of a post
 
 
 def entry(model: TrainedModel, thread: Thread, prediction: Prediction) -> dict[str, Any]:
     """What the page needs of one thread, which does not grow with the thread."""
     effects = {reply["id"]: reply["effect"] for reply in prediction["replies"]}
-    shown = thread.posts[:POSTS_SHOWN]
-    position: dict[str | None, int] = {post.id: i for i, post in enumerate(shown)}
+    telling = {i for i, post in enumerate(thread.posts) if post.id in effects}
+    shown = pruned(thread.posts, {*range(POSTS_SHOWN), *telling})
+    read = {post.id for post in model.method.posts_read(thread)}
     return {
         "id": thread.id,
         "score": prediction["probabilities"][model.method.labels[model.decision.positive]],
@@ -36,11 +37,22 @@ def entry(model: TrainedModel, thread: Thread, prediction: Prediction) -> dict[s
         "sourceMissing": thread.source_missing,
         "nearest": prediction["nearest"],
         "size": len(thread.posts),
+        "repliesRead": prediction["replies_read"],
+        "unread": [i for i, post in enumerate(shown) if post.id not in read],
         "posts": [
-            [position.get(post.parent, -1), _clipped(post.text), round(effects.get(post.id, 0), 4)]
-            for post in shown
+            [parent, _clipped(post.text), round(effects.get(post.id, 0), 4)]
+            for parent, post in zip(parents_of(shown), shown, strict=True)
         ],
     }
+
+
+def write_scored(
+    path: StrPath,
+    model: TrainedModel,
+    scored: Iterable[tuple[Thread, Prediction]],
+    evaluation: dict[str, Any] | None,
+) -> None:
+    write(path, model, [entry(model, *pair) for pair in scored], evaluation)
 
 
 def write(
@@ -50,7 +62,6 @@ def write(
     evaluation: dict[str, Any] | None = None,
 ) -> None:
     data = model.summary() | {
-        "repliesRead": model.method.max_replies,
         "threads": sorted(entries, key=lambda found: -found["score"]),
         "evaluation": evaluation,
     }

@@ -44,6 +44,7 @@ def _records(model: TrainedModel, threads: Sequence[Thread], explain: bool) -> l
     method, task, positive = model.method, model.summary()["task"], model.decision.positive
     found, is_read = method.inspect(threads), method.reads(threads)
     probabilities = model.probabilities(found.logits, is_read)
+    read = [method.posts_read(thread) for thread in threads]
     records: list[Prediction] = [
         {
             "id": thread.id,
@@ -53,6 +54,7 @@ def _records(model: TrainedModel, threads: Sequence[Thread], explain: bool) -> l
             "unfamiliar": None if found.unfamiliar is None else bool(found.unfamiliar[i]),
             "source_missing": thread.source_missing,
             "unreadable": not is_read[i],
+            "replies_read": len(read[i]) - 1,
         }
         for i, (thread, label) in enumerate(zip(threads, model.decide(probabilities), strict=True))
     ]
@@ -62,10 +64,9 @@ def _records(model: TrainedModel, threads: Sequence[Thread], explain: bool) -> l
     def without(numbers: np.ndarray, replies: np.ndarray) -> np.ndarray:
         return model.probabilities(found.without(numbers, replies), is_read[numbers])[:, positive]
 
-    sizes = np.array([len(method.posts_read(thread)) for thread in threads])
-    effects = reply_effects(sizes, probabilities[:, positive], without)
-    for i, (record, thread) in enumerate(zip(records, threads, strict=True)):
-        record["replies"] = [{"id": thread.posts[n].id, "effect": e} for n, e in effects[i]]
+    effects = reply_effects(np.array([*map(len, read)]), probabilities[:, positive], without)
+    for i, record in enumerate(records):
+        record["replies"] = [{"id": read[i][n].id, "effect": e} for n, e in effects[i]]
         record["nearest"] = None
         if found.nearest is not None and is_read[i]:
             record["nearest"] = [model.trained_on[n] for n in found.nearest[i].tolist() if n >= 0]
@@ -76,7 +77,7 @@ def csv_header(labels: Sequence[str], explain: bool) -> bytes:
     shares = [f"p({label})" for label in labels]
     names = ["id", "label", *shares, "task", "unfamiliar", "source_missing", "text"]
     return tabular.START + tabular.csv_line(
-        [*names, *["replies", "nearest"] * explain, "unreadable"]
+        [*names, *["replies", "nearest"] * explain, "unreadable", "replies_read"]
     )
 
 
@@ -91,4 +92,4 @@ def csv_row(record: Prediction, thread: Thread) -> bytes:
     if "replies" in record:
         cells.append("; ".join(f"{r['id']} ({r['effect']:+.3f})" for r in record["replies"]))
         cells.append("; ".join(record["nearest"] or []))
-    return tabular.csv_line([*cells, record["unreadable"]])
+    return tabular.csv_line([*cells, record["unreadable"], record["replies_read"]])

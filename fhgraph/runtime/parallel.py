@@ -7,7 +7,7 @@ get the whole result. Callers never ask which case they are in; `torchrun.distri
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from itertools import islice
+from itertools import islice, pairwise
 from typing import Any, NamedTuple, TypeVar
 
 from fhgraph.errors import InputError, OutageError
@@ -45,6 +45,14 @@ def check_same(what: str, describe: Callable[[], Any]) -> None:
         raise InputError(f"the processes differ in their {what}; give each the same")
 
 
+def jobs_of(items: list[T], most: int) -> Iterator[list[T]]:
+    """The items in even lists of at most `most`, and as many lists for each process."""
+    limits = all_gather(most)
+    count = len(limits) * -(-len(items) // (min(limits) * len(limits)))
+    ends = (len(items) * number // max(1, count) for number in range(count + 1))
+    return (items[start:end] for start, end in pairwise(ends) if start < end)
+
+
 def map_jobs(
     work: Callable[[T], Any], jobs: Iterable[T], **same: Callable[[T], Any]
 ) -> Iterator[tuple[T, Any]]:
@@ -52,11 +60,13 @@ def map_jobs(
     if not (group := _group.get()):
         yield from ((job, work(job)) for job in jobs)
         return
-    for what, describe in same.items():
-        jobs = list(jobs)
-        check_same(what, list(map(describe, jobs)).copy)
     jobs = iter(jobs)
-    while turn := list(islice(jobs, group.size)):
+    while True:
+        turn = list(islice(jobs, group.size))  # a turn at a time, since there may be any number
+        for what, describe in same.items():
+            check_same(what, list(map(describe, turn)).copy)
+        if not turn:
+            return
         try:
             with shared_by(None):
                 own = {"result": work(turn[group.rank]) if group.rank < len(turn) else None}

@@ -2,8 +2,9 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import cache
 from typing import TypeVar
 
@@ -20,6 +21,18 @@ def workers() -> int:
 
 def map_on_cores(work: Callable[[Part], Result], parts: Iterable[Part]) -> list[Result]:
     return list(_pool(torch.get_num_threads(), os.getpid()).map(work, parts))
+
+
+@contextmanager
+def without_spinning() -> Iterator[None]:
+    """Inside, a core that waits for another sleeps, which matters when a third program runs.
+
+    GNU OpenMP spins for milliseconds unless it has more threads than cores (see GOMP_SPINCOUNT), so
+    an idle team is kept. OMP_WAIT_POLICY would do the same only if set before torch is imported.
+    """
+    with ThreadPoolExecutor(1) as idle:
+        idle.submit(torch.ones, 1 << 17).result()
+        yield
 
 
 @cache

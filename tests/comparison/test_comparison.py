@@ -196,8 +196,19 @@ def test_a_released_comparison_resumes(tmp_path, monkeypatch):
 
 
 def test_graph_methods_share_their_features():
-    found = [variants.parse(name, {}).settings for name in ("fhgraph", "fhgraph-paper", "bigcn")]
+    found = [variants.parse(name, {}).settings for name in ("gacl", "fhgraph-paper", "bigcn")]
     assert len({(s.encoder, s.max_replies, s.standardise) for s in found}) == 1
+    assert variants.parse("fhgraph", {}).settings == fhgraph.Detector().settings
+
+
+def test_a_comparison_goes_on_reading_replies_as_it_began(tmp_path, monkeypatch):
+    monkeypatch.chdir(STORED)
+    folder = shutil.copytree(STORED / "v5/comparison", tmp_path / "c")
+    stored = json.loads((folder / "results.json").read_text())["results"][0]["macro_f1"]["each"]
+    found = fhgraph.compare(fhgraph.load("sample"), folder, ["fhgraph"], seeds=3, encoder="encoder")
+    assert found["results"][0]["macro_f1"]["each"][:2] == stored
+    added = Folder(folder, {}).run("fhgraph", None, 2)["settings"]
+    assert (added["max_replies"], added["project_replies"]) == (12, False)
 
 
 def test_overlapping_splits_widen_the_interval():

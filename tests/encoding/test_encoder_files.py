@@ -110,6 +110,17 @@ def test_a_folder_that_would_give_nonsense_is_refused(folder, damage, cause):
         encode(folder)
 
 
+def test_the_tokenizers_settings_go_before_its_file(folder):
+    update(folder / "tokenizer_config.json", do_lower_case=False)
+    upper, lower = TextEncoder(str(folder)).encode(["THE DAM", "the dam"])
+    assert (upper != lower).any()
+
+
+def test_weights_under_older_names_are_read(folder):
+    rewrite(folder, lambda w: {k.replace("Norm.weight", "Norm.gamma"): t for k, t in w.items()})
+    np.testing.assert_allclose(encode(folder), encode(ENCODER), atol=1e-5)
+
+
 def test_a_task_head_and_no_pooler_are_fine(folder):
     transformers.BertForMaskedLM.from_pretrained(ENCODER).save_pretrained(folder)
     assert not any("pooler" in key for key in load_file(folder / "model.safetensors"))
@@ -344,5 +355,5 @@ def test_running_out_of_memory_passes_through(monkeypatch, error):
 
     monkeypatch.setattr(transformers.AutoModel, "from_pretrained", fail)
     with pytest.raises(type(error)) as raised:
-        encode(ENCODER)
+        _ = TextEncoder(ENCODER).model
     assert raised.value is error

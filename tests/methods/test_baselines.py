@@ -65,7 +65,8 @@ def test_every_setting_is_read_and_threads_embed(method, sample, monkeypatch):
 
 
 def test_the_bag_of_words_loads_no_weights(sample, tmp_path, monkeypatch):
-    monkeypatch.setattr("fhgraph.encoding.encoder.load_pretrained", None)
+    for network in ("Bert", "Transformer"):
+        monkeypatch.setattr(f"fhgraph.encoding.encoder.{network}", None)
     detector = Detector("svm", encoder=ENCODER).fit(*sample[:2])
     detector.save(tmp_path)
     assert Detector.load(tmp_path).predict(sample.test) == detector.predict(sample.test)

@@ -34,7 +34,7 @@ def test_mapped_features_train_the_same_model_and_leave_no_file(sample, monkeypa
 def test_features_that_do_not_fit_stay_behind_and_batches_are_sent(monkeypatch):
     monkeypatch.setattr("fhgraph.datasets.graphs.has_room", lambda device, features: False)
     graphs = GraphDataset([[-1, 0], [-1]], torch.ones(3, 2), device=torch.device("meta"))
-    assert graphs.scaled(torch.ones(2), torch.ones(2)).features.is_cpu
+    assert graphs.features.is_cpu
     assert graphs.batch(np.array([1, 0])).x.is_meta and graphs.sources().is_meta
 
 

@@ -17,7 +17,7 @@ PROGRAM = """
 import contextlib, importlib, json, os, sys
 import fhgraph
 from fhgraph.runtime import torchrun
-from fhgraph.encoding import encoder
+from fhgraph.encoding import encoder, tokenizer
 from fhgraph.report import predictions
 from fhgraph.comparison.runs import Runner
 
@@ -25,7 +25,7 @@ rank, name = torchrun.rank_and_size()[0], sys.argv[1]
 os.makedirs(f"{name}{rank}")  # as on machines that share no disk
 os.chdir(f"{name}{rank}")
 os.environ["FHGRAPH_CACHE"] = "cache"
-notes = {"encoded": 0, "scored": 0, "runs": 0}
+notes = {"encoded": 0, "tokenised": 0, "scored": 0, "runs": 0}
 
 def count(owner, function, note, size):
     original = getattr(owner, function)
@@ -35,6 +35,7 @@ def count(owner, function, note, size):
     setattr(owner, function, counted)
 
 count(encoder, "encode_tokens", "encoded", len)
+count(tokenizer.BertTokenizer, "__call__", "tokenised", len)
 count(predictions, "_records", "scored", len)
 count(Runner, "run", "runs", lambda variant: 1)
 
@@ -44,7 +45,7 @@ def command(name, *arguments):
 
 quick = ("--encoder", sys.argv[2], "--epochs", "2", "--device", "cpu", "--json")
 notes["status"] = [command("train", "sample", "--out", "model", *quick)]
-notes["encoded to train"] = notes["encoded"]
+notes["encoded to train"], notes["tokenised to train"] = notes["encoded"], notes["tokenised"]
 with fhgraph.distributed():
     split = fhgraph.split(fhgraph.load("sample"))
     detector = fhgraph.Detector(encoder=sys.argv[2], epochs=2, device="cpu").fit(*split[:2])
@@ -103,7 +104,7 @@ def notes(folders):
 def test_the_work_is_divided_and_none_is_done_twice(notes):
     alone, first, second = notes
     assert all(set(each["status"]) == {0} for each in notes)
-    for work in ("encoded to train", "scored", "runs to compare"):
+    for work in ("encoded to train", "tokenised to train", "scored", "runs to compare"):
         assert 0 < first[work] < alone[work] == first[work] + second[work], work
 
 

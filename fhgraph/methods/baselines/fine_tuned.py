@@ -10,7 +10,8 @@ from torch import Tensor, nn
 
 from fhgraph.datasets.graphs import Batch
 from fhgraph.encoding import MINILM
-from fhgraph.encoding.pooling import pool_tokens
+from fhgraph.encoding.pooling import pool
+from fhgraph.encoding.transformer import forward
 from fhgraph.methods.neural import NeuralMethod
 from fhgraph.methods.settings import EncoderSettings
 from fhgraph.nn.graph import take
@@ -40,7 +41,7 @@ class FineTunedNetwork(Network):
         lengths = (ids >= 0).sum(1)
         order = lengths.argsort()  # like lengths together, to spare the padding
         vectors = [
-            pool_tokens(self.encoder, ids[rows, : int(lengths[rows].max())])[0]
+            pool(forward(self.encoder, ids[rows, : int(lengths[rows].max())]))[0]
             for rows in order.split(16)
         ]
         return torch.cat(vectors)[order.argsort()]
