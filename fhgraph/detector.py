@@ -83,7 +83,7 @@ class Detector:
         """Train, and return this detector. If that fails, it stays as it was.
 
         Args:
-            threads: Labelled threads, real and synthetic.
+            threads: Labelled threads: real, synthetic or both.
             validation: For choosing the epoch and the threshold. By default, a ninth of each class
                 is held out for that.
             unlabelled: More threads for the contrast. Any labels of theirs are not read.
@@ -187,7 +187,7 @@ class Detector:
 
     @classmethod
     def load(cls, folder: StrPath, *, device: str = "auto", encoder: str | None = None) -> Self:
-        """Open a saved model. `encoder` says where its encoder's folder has moved to."""
+        """Open a saved model, or `starter`. `encoder` says where its encoder's folder is now."""
         stored, moved = model_folder.read(folder), {"encoder": encoder} if encoder else {}
         try:
             model = TrainedModel.restored(stored, device, **moved)

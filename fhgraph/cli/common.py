@@ -39,7 +39,7 @@ def renaming(text: str) -> dict[str, str]:
 
 
 _SHARED: dict[str, dict[str, Any]] = {
-    "model": {"metavar": "MODEL", "help": "the folder that fhgraph-train wrote"},
+    "model": {"metavar": "MODEL", "help": "a folder that fhgraph-train wrote, or starter"},
     "data": {
         "metavar": "DATA",
         "help": "a folder, an archive or a file; - for standard input; "

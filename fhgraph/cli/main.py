@@ -9,7 +9,7 @@ from fhgraph import __version__
 
 COMMANDS = {
     "data": "count a dataset's threads, and convert it",
-    "generate": "write synthetic threads for the rare classes",
+    "generate": "write synthetic threads",
     "quality": "compare synthetic threads with real ones",
     "train": "train a detector",
     "predict": "score threads",

@@ -14,6 +14,7 @@ from fhgraph.model.migration import migrated
 from fhgraph.runtime.files import StrPath, locked, replacing
 
 FORMAT_VERSION = 6
+STARTER = Path(__file__).with_name("starter")  # a model of your own under that name goes first
 
 
 def check_writable(folder: StrPath) -> None:
@@ -50,9 +51,10 @@ def write(folder: StrPath, description: dict[str, Any], arrays: dict[str, np.nda
 
 
 def read(folder: StrPath) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-    folder = Path(folder)
+    is_starter = str(folder) == "starter" and not Path(folder, "model.json").exists()
+    folder = STARTER if is_starter else Path(folder)
     if not (folder / "model.json").is_file():
-        raise InputError(f"{folder} holds no model; give the folder that fhgraph-train wrote")
+        raise InputError(f"{folder} holds no model; give a folder that fhgraph-train wrote, or starter")
     try:
         description, weights = _read_files(folder)
         if weights is not None:

@@ -31,7 +31,7 @@ def split(threads: Iterable[Thread], seed: int = 0, *, resplit: bool = False) ->
     """Obey each thread's `split`, and divide the rest 8:1:1 within each class.
 
     The result depends only on the ids, the labels and the seed. `resplit` ignores the given
-    parts. Synthetic threads always train, and unlabelled threads are left out.
+    parts. Synthetic threads always train, even alone, and unlabelled threads are left out.
     """
     checked("the seed", seed, Seed)
     threads = in_order(threads)
@@ -40,6 +40,8 @@ def split(threads: Iterable[Thread], seed: int = 0, *, resplit: bool = False) ->
             raise InputError(f"thread {first.id!r} is given twice; give it once")
     real = [t for t in threads if t.label is not None and not t.synthetic]
     synthetic = [t for t in threads if t.synthetic]
+    if not real and len(count_labels(synthetic)) > 1:
+        return Split(synthetic, [], [])
     if not real:
         raise InputError('no real thread has a label; give each a "label"')
     if unlabelled := len(threads) - len(real) - len(synthetic):

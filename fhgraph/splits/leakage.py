@@ -28,6 +28,9 @@ class Seen:
                 content |= origin.fitted_content
         return cls(frozenset(content), frozenset(ids))
 
+    def __or__(self, other: Self) -> Self:
+        return type(self)(self.content | other.content, self.ids | other.ids)
+
     def __contains__(self, thread: Thread) -> bool:
         return thread.id in self.ids or content_key(thread) in self.content
 

@@ -2,12 +2,14 @@
 
 import logging
 from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 
 from fhgraph.errors import InputError
 from fhgraph.labels import class_numbers, one_spelling, plain, training_labels
 from fhgraph.labels.positive import positive_label
+from fhgraph.runtime.files import digest
 from fhgraph.splits import hold_out, in_order
 from fhgraph.splits.leakage import Seen, generator_saw, refuse_leaks
 from fhgraph.thread import Thread, as_threads, content_key
@@ -23,6 +25,7 @@ class TrainingSet:
         classes: Each one's position in `labels`, or -1 for an unlabelled one.
         validation: Real threads that are new to `threads`, with their `validation_classes`.
         labels: The classes' names. `positive` is the position of the one to flag.
+        is_all_synthetic: No real thread was given, so synthetic ones stand in as real.
     """
 
     def __init__(
@@ -35,6 +38,9 @@ class TrainingSet:
     ) -> None:
         train, self.unlabelled = in_order(threads), in_order(unlabelled)
         self.labels = list(training_labels(train))
+        self.is_all_synthetic, generators_saw = all(t.synthetic for t in train), Seen.by(train)
+        if self.is_all_synthetic:
+            train, validation = _standing_in(train, validation, seed)
         real = [thread for thread in train if not thread.synthetic]
         if unreal := set(self.labels) - set(training_labels(real)):
             raise InputError(f"only synthetic threads are labelled {min(unreal)!r}; check --task")
@@ -48,7 +54,7 @@ class TrainingSet:
             refuse_leaks(part, validation)
         if len(set(class_numbers(validation, self.labels))) < 2:
             raise InputError("the validation threads must cover two classes or more")
-        self.seen = Seen.by([*train, *self.unlabelled, *validation])
+        self.seen = Seen.by([*train, *self.unlabelled, *validation]) | generators_saw
         train, self.validation = _without_copies(train, validation, self.unlabelled, seed)
         self.validation_classes = np.array(class_numbers(self.validation, self.labels))
         self.threads = train + self.unlabelled
@@ -65,6 +71,8 @@ class TrainingSet:
         def origin(i: int, thread: Thread) -> int:
             if not (made := thread.synthetic):
                 return i
+            if made.strategy == "new":  # its `derived_from` were only examples
+                return -1
             name = next(iter(made.derived_from), "")
             found = named.get(name, [])
             return next(
@@ -74,12 +82,35 @@ class TrainingSet:
         return [origin(i, thread) for i, thread in enumerate(self.threads)]
 
     def first_copies(self) -> list[int]:
-        """For each real thread, the position of its first copy; for a synthetic one, its own."""
+        """For each real thread, the position of its first copy; for a synthetic one, its own.
+
+        Where synthetic threads stand in for real ones, those on one topic count as copies.
+        """
         first: dict[str, int] = {}
-        return [
-            i if thread.synthetic else first.setdefault(content_key(thread), i)
-            for i, thread in enumerate(self.threads)
-        ]
+        key = _topic if self.is_all_synthetic else content_key
+        return [i if t.synthetic else first.setdefault(key(t), i) for i, t in enumerate(self.threads)]
+
+
+def _standing_in(
+    synthetic: list[Thread], validation: Iterable[Thread] | None, seed: int
+) -> tuple[list[Thread], Iterable[Thread]]:
+    """Synthetic threads as if they were real. Unless some validate, a ninth of the topics do."""
+    log.warning("Training on synthetic threads alone: probabilities hold only for threads like them")
+    if validation := as_threads(validation or ()):
+        refuse_leaks(synthetic, validation)
+    train = [replace(thread, synthetic=None) for thread in synthetic]
+    if validation:
+        return train, validation
+    topics = sorted(set(map(_topic, train)), key=lambda topic: digest([seed, topic]))
+    held = set(topics[::9])
+    kept, validation = ([t for t in train if (_topic(t) in held) == is_held] for is_held in (0, 1))
+    if any({t.label for t in part} != {t.label for t in train} for part in (kept, validation)):
+        return hold_out(train, 1 / 9, seed)  # the classes do not share their topics
+    return kept, validation
+
+
+def _topic(thread: Thread) -> str:
+    return thread.event or content_key(thread)
 
 
 def _without_copies(
