@@ -1,6 +1,7 @@
 """What the commands share: options, loading, and turning a user's mistake into one line."""
 
 import argparse
+import gc
 import io
 import logging
 import os
@@ -107,6 +108,9 @@ class Parser(argparse.ArgumentParser):
         handler, level = logging.StreamHandler(), log.level
         log.addHandler(handler)
         log.setLevel(logging.INFO if args.is_first else logging.ERROR)
+        # Posts and imports make millions of lasting objects, which the collector keeps visiting.
+        thresholds = gc.get_threshold()
+        gc.set_threshold(200_000)
         try:
             with distributed() if is_shared else nullcontext(), redirect_stdout(out):
                 if is_shared and size > 1 and args.data == "-":
@@ -127,6 +131,7 @@ class Parser(argparse.ArgumentParser):
             print(f"\n{self.prog}: interrupted; the cache keeps finished work", file=sys.stderr)
             return 130
         finally:
+            gc.set_threshold(*thresholds)
             log.removeHandler(handler)
             log.setLevel(level)
 

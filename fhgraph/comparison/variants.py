@@ -9,6 +9,7 @@ from fhgraph.errors import InputError, first_line
 from fhgraph.gen.settings import WRITERS
 from fhgraph.methods import METHODS
 from fhgraph.methods.settings import EncoderSettings, GraphSettings
+from fhgraph.model.migration import FORMER_DEFAULT
 from fhgraph.runtime.settings import overridden
 
 # Equation 18 ties its weights together; these zero one loss and leave the other two as they were.
@@ -34,29 +35,28 @@ class Variant:
 
 
 def parse_all(
-    names: Iterable[str], overrides: Mapping[str, Any], all_alike: bool = False
+    names: Iterable[str], overrides: Mapping[str, Any], as_before: bool = False
 ) -> list[Variant]:
     """An override applies to the methods that have that setting.
 
-    With `all_alike`, the default reads replies as the other graph methods do.
+    With `as_before`, the default has the settings that it had before it projected replies.
     """
-    variants = [parse(name, overrides, all_alike) for name in dict.fromkeys(names)]
+    variants = [parse(name, overrides, as_before) for name in dict.fromkeys(names)]
     for name in overrides.keys() - _FOLDER_WIDE:
         if not any(hasattr(variant.settings, name) for variant in variants):
             raise InputError(f"none of the methods has the setting {name!r}")
     return variants
 
 
-def parse(name: str, overrides: Mapping[str, Any], all_alike: bool = False) -> Variant:
+def parse(name: str, overrides: Mapping[str, Any], as_before: bool = False) -> Variant:
     method, *changes = name.split("+")
     kind = METHODS.find(method)
     own = {key: value for key, value in overrides.items() if hasattr(kind.settings, key)}
     # Every graph method reads the same vectors, so that a difference is the method's own.
     # The default keeps its cheaper reading of replies, which is part of what is measured.
-    is_alike = isinstance(kind.settings, GraphSettings) and (
-        all_alike or not kind.settings.project_replies
-    )
+    is_alike = isinstance(kind.settings, GraphSettings) and not kind.settings.project_replies
     shared = asdict(GraphSettings()) if is_alike else {}
+    shared |= FORMER_DEFAULT if as_before and method == "fhgraph" else {}
     variant = Variant(name, method, overridden(kind.settings, shared | own, method))
     for change in changes:
         settings, (field, is_setting, value) = variant.settings, change.partition("=")

@@ -33,7 +33,7 @@ from fhgraph.runtime.settings import checked
 from fhgraph.runtime.store import Store
 from fhgraph.text import normalise
 
-_CORE_TEXTS, _GPU_TEXTS = 256, 8192  # encoded and stored at a time
+_CORE_TEXTS, _GPU_TEXTS = 768, 8192  # encoded and stored at a time
 _TOKENIZED = 8192  # texts at a time, which bounds memory
 _LONGEST_TOKEN = 20  # characters; no more of a huge post is worth cleaning
 _LAST, _INNER = "", "inner "  # what a key in the cache starts with

@@ -46,7 +46,7 @@ class Settings(GraphSettings, ContrastSettings):
     feature_dropout: Rate = 0.3
     learning_rate: Positive = 0.002
     contrast: bool = True
-    epochs: Count = 8  # of the contrast
+    epochs: Count = 4  # of the contrast
     heads: Literal["both", "near", "far"] = "both"  # near is the kernel alone, far the linear one
     synthetic_weight: Weight | None = None  # by default, chosen on left-out training threads
     out_of_fold: bool = True  # whether those threads help to choose the threshold

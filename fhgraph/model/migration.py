@@ -17,6 +17,7 @@ _RENAMED = {  # the starts of weights' names
     "rbf": {"machine.": ""},
     "igcl": {"machine.": "head."},
 }
+FORMER_DEFAULT = {"project_replies": False, "max_replies": 12, "epochs": 8}  # up to format 5
 _ONE_PARTITION = np.empty(0, np.float32)
 _ADDED = {  # in formats 3 and 4
     "rbf": {"planes": _ONE_PARTITION},

@@ -64,7 +64,7 @@ def hold_out(
     threads: Sequence[Thread], share: float, seed: int
 ) -> tuple[list[Thread], list[Thread]]:
     """The threads that stay, and `share` of each class, at least one thread, held out."""
-    from sklearn.model_selection import train_test_split  # a second to import
+    from numpy.random import RandomState  # not for --help
 
     held: set[int] = set()
     order = sorted(range(len(threads)), key=lambda i: threads[i].id)
@@ -72,7 +72,8 @@ def hold_out(
         if count < 2:
             raise InputError(f"too few threads labelled {label!r} to split; a class needs 3")
         members, size = [i for i in order if threads[i].label == label], round(share * count)
-        held.update(train_test_split(members, test_size=max(1, size), random_state=seed)[1])
+        # As scikit-learn's train_test_split draws them, which takes over a second to import.
+        held.update(RandomState(seed).permutation(members)[: max(1, size)].tolist())
     numbered = list(enumerate(threads))
     return [t for i, t in numbered if i not in held], [t for i, t in numbered if i in held]
 

@@ -75,3 +75,14 @@ def test_a_file_without_its_id_list_passes_only_for_the_same_training_part():
     refuse_leaks([*split.train, made], split.test)
     with pytest.raises(InputError, match="cannot tell"):
         refuse_leaks([*other.train, made], other.test)
+
+
+@pytest.mark.parametrize("seed", [0, 7])
+def test_threads_are_held_out_as_scikit_learn_does(seed):
+    from sklearn.model_selection import train_test_split
+
+    from fhgraph.splits import hold_out
+
+    threads = [thread(f"{number:02}", "rumour") for number in range(50)]
+    expected = train_test_split(threads, test_size=5, random_state=seed)[1]
+    assert set(hold_out(threads, 0.1, seed)[1]) == set(expected)
