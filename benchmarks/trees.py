@@ -16,7 +16,7 @@ from common import hardware, print_table
 import fhgraph
 from fhgraph.gen import shapes
 from fhgraph.gen.quality import ks_distance, measures, novelty
-from fhgraph.gen.settings import Settings
+from fhgraph.gen.settings import STRATEGIES
 from fhgraph.gen.statistics import statistics
 from fhgraph.gen.structure import FINE_TUNING, TreeModel
 from fhgraph.gen.trees import Tree
@@ -61,7 +61,7 @@ def main() -> None:
     parser.add_argument("--splits", type=int, default=3)
     parser.add_argument("--validation-only", action="store_true", help="for choosing settings")
     args = parser.parse_args()
-    threads, limit = fhgraph.load(args.data), Settings.max_posts
+    threads, limit = fhgraph.load(args.data), STRATEGIES["mix"]
     obeying, free, seconds = defaultdict(list), defaultdict(list), defaultdict(list)
     for seed in range(args.splits):
         split, rng = fhgraph.split(threads, seed), np.random.default_rng(seed)

@@ -35,7 +35,7 @@ def main() -> None:
         for workers in (1, 4, 16):
             llm = Endpoint(server.url, f"model-{workers}")  # a new name, so nothing is cached
             llm.check()
-            generator = fhgraph.ThreadGenerator(llm, workers=workers).fit(train)
+            generator = fhgraph.ThreadGenerator(llm, strategy="mix", workers=workers).fit(train)
             start = time.perf_counter()
             generator.sample(args.threads, out=Path(cache, f"{workers}.jsonl"))
             rows.append((workers, generator.outcome.usage.requests, time.perf_counter() - start))

@@ -29,7 +29,9 @@ def main() -> None:
     true = {thread.id: thread for thread in test if thread.label != synthetic[0].label}
     llm = choose_model(name=synthetic[0].synthetic.model)
     rewritten, originals = [], []
-    for made in fhgraph.ThreadGenerator(llm, max_posts=1).fit(true.values()).sample(100):
+    for made in (
+        fhgraph.ThreadGenerator(llm, strategy="mix", max_posts=1).fit(true.values()).sample(100)
+    ):
         originals.append(real := true[made.synthetic.derived_from[0]])
         source = replace(real.source, text=made.source.text)
         rewritten.append(replace(real, posts=[source, *real.posts[1:]]))

@@ -9,6 +9,7 @@ import fhgraph
 from fhgraph.cli import common, printing
 from fhgraph.comparison.protocols import PROTOCOLS, SEEDS
 from fhgraph.comparison.variants import CHANGES
+from fhgraph.gen.settings import STRATEGIES
 from fhgraph.llm import choose_model
 from fhgraph.methods import METHODS
 
@@ -65,6 +66,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     add("--epochs", type=int, metavar="N", help="the most epochs to train for")
 
     add = parser.add_argument_group("for +llm and +recombine").add_argument
+    add("--strategy", choices=STRATEGIES, help="of +llm, as for fhgraph-generate")
     add("--max-posts", type=int, metavar="N", help="of a synthetic thread")
     add("--llm-base-url", metavar="URL", help="or FHGRAPH_LLM_BASE_URL; with neither, in-process")
     add("--llm-model", metavar="NAME", help="or FHGRAPH_LLM_MODEL")
@@ -77,7 +79,8 @@ def run(args: argparse.Namespace) -> None:
     options = common.given(
         args,
         *("methods", "against", "positive", "protocol", "splits", "seeds", "imbalance", "replies"),
-        *("minutes", "inner", "encoder", "max_replies", "epochs", "max_posts", "device"),
+        *("minutes", "inner", "encoder", "max_replies", "epochs", "device"),
+        *("strategy", "max_posts"),
     )
     if args.llm_base_url or args.llm_model:
         options["llm"] = choose_model(args.llm_base_url, args.llm_model, args.device)

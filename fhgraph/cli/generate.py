@@ -1,4 +1,4 @@
-"""Write synthetic threads: rare ones retold, or new stories for every class. A rerun resumes."""
+"""Write synthetic threads: new stories for every class, or rare ones retold. A rerun resumes."""
 
 import argparse
 from collections.abc import Sequence
@@ -31,12 +31,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     add("--out", metavar="FILE", help="JSON Lines, appended to as threads are made")
     add("--dry-run", action="store_true", help="print the threads, requests and tokens, and stop")
     add = parser.add_mutually_exclusive_group().add_argument
-    add("--ratio", type=float, metavar="R", help="top each class up to R times the largest")
-    usual = f"by default a class at most doubles, or under new gets {NEW_THREADS}"
+    add("--ratio", type=float, metavar="R", help="retell each class up to R times the largest")
+    usual = f"by default {NEW_THREADS} a class; a retold class at most doubles"
     add("--count", type=int, metavar="N", help=f"threads in all; {usual}")
 
     add = parser.add_argument_group("trees").add_argument
-    usual = f"default {STRATEGIES['mix']}, or {STRATEGIES['new']} under new"
+    usual = f"default {STRATEGIES['new']}; {STRATEGIES['mix']} for retellings, or with a shape"
     add("--max-posts", type=int, metavar="N", help=usual)
     for name in MEASURES:
         add(f"--{name.replace('_', '-')}", type=int, metavar="N", help="ask this of every tree")
@@ -44,8 +44,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     add = parser.add_argument_group("text").add_argument
     add("--writer", choices=WRITERS, help="recombine reuses real posts, and needs no LLM")
     add("--strategy", choices=STRATEGIES, help=f"default {Settings.strategy}")
-    add("--classes", metavar="FILE", help="TOML descriptions of the classes; implies new")
-    add("--topics", metavar="DATA", help="unlabelled threads or fact-checked claims; implies new")
+    add("--classes", metavar="FILE", help="TOML descriptions of the classes")
+    add("--topics", metavar="DATA", help="unlabelled threads or fact-checked claims")
     add("--prompts", metavar="FILE", help="TOML templates to use in place of ours")
     add("--llm-base-url", metavar="URL", help="or FHGRAPH_LLM_BASE_URL; with neither, in-process")
     add("--llm-model", metavar="NAME", help="or FHGRAPH_LLM_MODEL")

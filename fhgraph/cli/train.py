@@ -61,7 +61,7 @@ def run(args: argparse.Namespace) -> None:
         made,
         len(split.validation),
     )
-    detector.fit(train, split.validation, unlabelled=unlabelled)
+    detector.fit(train, split.validation or None, unlabelled=unlabelled)
     if args.base_rate:
         detector.adjust(base_rate=args.base_rate)
     try:
@@ -89,7 +89,11 @@ def run(args: argparse.Namespace) -> None:
     kept = history and (
         f"epoch {history.best_epoch} of {history.epochs} ({history.seconds_per_epoch:.2f} s each) "
     )
-    lines, weight = [summary, f"Saved {kept or ''}to {args.out}"], epochs["synthetic_weight"]
-    lines += [f"Synthetic threads got weight {weight:g}"] if weight is not None else []
+    lines = [summary, f"Saved {kept or ''}to {args.out}"]
+    if history and history.synthetic_weight is not None:
+        lines.append(
+            f"Synthetic threads got weight {history.synthetic_weight:g}, "
+            f"and {history.unfamiliar_synthetic_weight or 0:g} for unfamiliar stories"
+        )
     counts = {"threads": sizes, "test": test, "left_out": left_out}
     printing.show(result | epochs | counts, lines + tested, args.json)

@@ -79,6 +79,11 @@ def predates_projection(path: StrPath) -> bool:
     return any("project_replies" not in _read(run)["settings"] for run in runs)
 
 
+def holds_retellings(path: StrPath) -> bool:
+    """Whether an LLM has written threads for it under `mix`, which later runs then go on with."""
+    return any(Path(path).glob("synthetic/llm-*.jsonl"))
+
+
 def _stem(k: float | None, seed: int) -> str:
     return f"{'natural' if k is None else f'k{k}'}-seed{seed}"
 

@@ -7,14 +7,14 @@ from itertools import product
 from typing import Any
 
 from fhgraph.comparison import protocols, report
-from fhgraph.comparison.folder import Folder, Record, predates_projection
+from fhgraph.comparison.folder import Folder, Record, holds_retellings, predates_projection
 from fhgraph.comparison.replies import early
 from fhgraph.comparison.runs import Case, Cut, Runner
 from fhgraph.comparison.summary import summarise
 from fhgraph.comparison.variants import Variant, parse_all, with_encoders
 from fhgraph.encoding.readability import choose_encoder
 from fhgraph.errors import InputError
-from fhgraph.gen.settings import Settings as GeneratorSettings
+from fhgraph.gen.settings import settings_from
 from fhgraph.labels import task_of, training_labels
 from fhgraph.labels.positive import positive_label
 from fhgraph.llm import ChatModel
@@ -45,7 +45,8 @@ def compare(
     against: str | None = None,
     positive: str | None = None,
     llm: ChatModel | None = None,
-    max_posts: int = GeneratorSettings.max_posts,
+    strategy: str | None = None,
+    max_posts: int | None = None,
     device: str = "auto",
     **settings: Any,
 ) -> Record:
@@ -63,7 +64,7 @@ def compare(
         replies: Also test on so many first replies; `minutes` likewise.
         against: The method from which paired differences are taken.
         positive: The label to flag, where the labels' names do not show it.
-        llm: The writer for `+llm`, of threads of at most `max_posts` posts.
+        llm: The writer for `+llm`, with the generator's `strategy` and `max_posts`.
         **settings: Overrides for the methods that have them.
     """
     methods = list(METHODS) if methods is None else methods
@@ -100,7 +101,12 @@ def compare(
         "splits": digest([[thread.id for thread in part] for part in divided.splits[0]]),
         "settings": settings,
     }
-    runner, runs = Runner(Folder(out, design), llm, max_posts, device), []
+    given = {
+        "strategy": strategy or ("mix" if holds_retellings(out) else None),
+        "max_posts": max_posts,
+    }
+    settings_from(generating := {name: value for name, value in given.items() if value is not None})
+    runner, runs = Runner(Folder(out, design), llm, generating, _most_read(variants), device), []
     for (seed, whole), k in product(enumerate(divided.splits), dict.fromkeys(imbalance)):
         k = k if k is None else float(k)
         parts = protocols.thin(whole, positive, k, seed)
@@ -109,7 +115,7 @@ def compare(
         case = Case(new, runner.folder.add_split(new, len(parts.test) - len(new.test)), k, seed)
         runs += [(variant, case) for variant in variants]
     parallel.check_same(
-        "comparison", lambda: [design, max_posts, [(v.name, c.split) for v, c in runs]]
+        "comparison", lambda: [design, generating, [(v.name, c.split) for v, c in runs]]
     )
     # Every stored run is checked before the first new one starts.
     parallel.broadcast(lambda: runner.check_encoders(variants))
@@ -139,6 +145,13 @@ def _complete(runner: Runner, pending: list[_Pending]) -> None:
         runner.folder.add_run(run)  # the process that ran it may be on another machine
         progress = f"{number}/{len(pending)} {run['method']}, split {run['seed']}"
         log.info("%s: %.0f s", progress, run["seconds"])
+
+
+def _most_read(variants: list[Variant]) -> int | None:
+    """No post is paid for that no method would read."""
+    methods = (METHODS[v.method](v.settings, device="cpu") for v in variants if v.writer == "llm")
+    limits = [method.max_replies for method in methods]
+    return None if None in limits else 1 + max(filter(None, limits), default=0)
 
 
 def _real(threads: Iterable[Thread]) -> list[Thread]:

@@ -16,6 +16,7 @@ from fhgraph.detector import Detector
 from fhgraph.encoding.encoder import InMemoryEncoder, TextEncoder
 from fhgraph.errors import InputError
 from fhgraph.gen.generator import ThreadGenerator
+from fhgraph.gen.settings import settings_from
 from fhgraph.llm import ChatModel, choose_model
 from fhgraph.methods import METHODS
 from fhgraph.methods.base import Method
@@ -39,7 +40,8 @@ class Case:
 class Runner:
     folder: Folder
     given_llm: ChatModel | None
-    max_posts: int
+    generating: Record  # the generator's settings that the user gave
+    most_read: int | None  # posts of a thread, by any method that gets synthetic ones
     device: str
     encoders: dict[tuple[str, int, bool], TextEncoder] = field(default_factory=dict)
 
@@ -146,21 +148,28 @@ class Runner:
     def _synthetic(self, variant: Variant, case: Case) -> list[Thread]:
         if not variant.writer:
             return []
-        generator = ThreadGenerator(
-            self.llm if variant.writer == "llm" else None,
-            seed=case.seed,
-            device=self.device,
-            writer=variant.writer,
-            max_posts=self.max_posts,
-        )
-        out = self.folder.synthetic_path(variant.writer, case.k, case.seed)
-        return generator.fit(case.parts.train).sample(out=out)
+        given, name = self.generating | {"writer": variant.writer}, variant.writer
+        settings, llm = settings_from(given), self.llm if variant.writer == "llm" else None
+        if llm and settings.strategy != "mix":
+            name = f"{settings.strategy}-{name}"
+        is_written = self.folder.synthetic_path(name, case.k, case.seed).exists()
+        if llm and self.most_read and self.most_read < settings.max_posts and not is_written:
+            given["max_posts"], name = self.most_read, f"{name}-{self.most_read}-posts"
+        generator = ThreadGenerator(llm, seed=case.seed, device=self.device, **given)
+        generator.fit(case.parts.train, positive=self.folder.design["positive"])
+        threads = generator.sample(out=self.folder.synthetic_path(name, case.k, case.seed))
+        if generator.outcome.usage.pending:
+            raise InputError("its requests wait in batch files; have them answered, and run again")
+        return threads
 
     def _generator(self, variant: Variant) -> Record | None:
         if not variant.writer:
             return None
-        writer = self.llm.name if variant.writer == "llm" else variant.writer
-        return {"writer": writer, "max_posts": self.max_posts}
+        settings = settings_from(self.generating | {"writer": variant.writer})
+        if variant.writer != "llm":
+            return {"writer": variant.writer, "max_posts": settings.max_posts}
+        strategy = {} if settings.strategy == "mix" else {"strategy": settings.strategy}
+        return {"writer": self.llm.name, "max_posts": settings.max_posts} | strategy
 
     @cached_property
     def llm(self) -> ChatModel:

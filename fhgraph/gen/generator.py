@@ -17,7 +17,7 @@ from fhgraph.gen.plans import Plan, Planner, Written
 from fhgraph.gen.prompts import Prompts
 from fhgraph.gen.quotas import even_quotas, quotas
 from fhgraph.gen.screen import LENIENT, Screen
-from fhgraph.gen.settings import settings_from
+from fhgraph.gen.settings import STRATEGIES, settings_from
 from fhgraph.gen.stories import StoryWriter
 from fhgraph.gen.topics import Topic, real_topics, topic_threads
 from fhgraph.gen.writers import TOKENS_A_POST, Editor, LLMWriter, recombine
@@ -91,6 +91,7 @@ class ThreadGenerator:
         self._seen: list[Thread] = []  # the training threads, and those that are topics
         self._brief: Brief | None = None  # for new stories, like the topics
         self._topics: list[Topic] = []
+        self._needs_new = False
 
     def __repr__(self) -> str:
         writer = f"{self.settings.strategy} by {self.llm.name}" if self.llm else "recombine"
@@ -111,12 +112,14 @@ class ThreadGenerator:
             threads: Labelled threads. With `classes`, none are needed.
             classes: A TOML file that describes the classes, or a mapping of the same form.
             topics: Threads, fact checks or strings to write about, or a file of either of the
-                first two. Like `classes`, it implies the strategy `new`.
+                first two. Like `classes`, it is for the strategy `new`.
             positive: The class to flag, where its name does not show it. It decides the hard cases.
         """
-        needs_new = classes is not None or topics is not None
-        settings = settings_from({"strategy": "new", **self._given} if needs_new else self._given)
-        if needs_new and not settings.writes_new_stories:
+        settings, self._needs_new = (
+            settings_from(self._given),
+            classes is not None or topics is not None,
+        )
+        if self._needs_new and not settings.writes_new_stories:
             raise InputError("classes and topics are for the strategy new, written by an LLM")
         train = in_order(t for t in as_threads(threads) if not t.synthetic)
         others = [] if topics is None else topic_threads(topics)
@@ -156,7 +159,7 @@ class ThreadGenerator:
             Editor(Screen([], [])),
         )
         posts, requests = 0, list[Request]()
-        if self._brief:
+        if self._brief and self.settings.writes_new_stories:
             trees = {label: self._planner.trees(label, shape, rehearsal=True) for label in wanted}
             posts, requests = self._story_writer(self._brief, editor).rehearse(wanted, trees)
         else:
@@ -201,7 +204,7 @@ class ThreadGenerator:
         fitted_on = frozenset(thread.id for thread in self._seen)
         content = frozenset(map(content_key, self._seen))
         fit, outcome = fit_digest(fitted_on, content), self.outcome
-        if self._brief:
+        if self._brief and self.settings.writes_new_stories:
             made = self._invent(self._brief, wanted, shape, prefix, list(threads))
         else:
             made = self._retell(wanted, lacking, shape, prefix, list(threads))
@@ -307,17 +310,29 @@ class ThreadGenerator:
     ) -> dict[str, int]:
         checked("count", count, int | None)
         checked("ratio", ratio, float | None)
+        self._imply(ratio, shape)
         shapes.possible_sizes(shape or {}, self.settings.max_posts)
-        if self._brief:
+        if self._brief and self.settings.writes_new_stories:
             return even_quotas(self._brief.labels, count, ratio)
         return quotas(self._planner.sizes, count, ratio)
+
+    def _imply(self, ratio: float | None, shape: shapes.Shape | None) -> None:
+        """Unless the user has said otherwise, a ratio means retelling, and a shape larger trees."""
+        implied: dict[str, object] = {"max_posts": STRATEGIES["mix"]} if shape else {}
+        implied |= {"strategy": "mix"} if ratio is not None and not self._needs_new else {}
+        if (settings := settings_from(implied | self._given)) != self.settings:
+            train, is_new = self._planner.train, settings.writes_new_stories
+            self._fitted = Planner(
+                train, settings.max_posts, self.seed, self.device, every_class=is_new
+            )
+            self.settings = settings
 
     def _run_digest(self, shape: shapes.Shape) -> str:
         """Stands for what the threads are made from and by, but not for how many or how fast."""
         train, revision = self._planner.train, getattr(self.llm, "revision", None)
         events = [thread.event for thread in train]
         made_from = [self._seed_digest(shape), fingerprint(train), events, revision]
-        if brief := self._brief:
+        if (brief := self._brief) and self.settings.writes_new_stories:
             made_from += [self.prompts.new, asdict(brief.classes), brief.flagged, self._topics]
             # These decide which topics are invented, and the threads of a topic must agree on it.
             made_from += [fingerprint(self._seen), self.settings.context, self._at_once == 1]

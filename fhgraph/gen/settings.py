@@ -34,7 +34,7 @@ STRATEGIES = dict.fromkeys(RETELLINGS, 128) | {"new": 4}  # each with its defaul
 @dataclass(frozen=True)
 class Settings:
     writer: Literal["llm", "recombine"] = "llm"
-    strategy: str = "mix"
+    strategy: str = "new"
     max_posts: Annotated[int, 1, MAX_POSTS] = STRATEGIES[strategy]
     # By default 1 in-process, else 16. Azure takes no schema with more than 100 keys.
     posts_per_request: Annotated[int, 1, 100] | None = None

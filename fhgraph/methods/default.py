@@ -21,10 +21,10 @@ from fhgraph.contrast.network import ContrastOnly
 from fhgraph.contrast.settings import ContrastSettings
 from fhgraph.datasets.graphs import Batch, GraphDataset, standardiser
 from fhgraph.evaluation.calibration import platt
-from fhgraph.evaluation.metrics import mean_average_precision
 from fhgraph.methods.neural import NeuralMethod
-from fhgraph.methods.ridge import KernelRidge, KernelScores, LinearRidge
+from fhgraph.methods.ridge import KernelRidge, LinearRidge
 from fhgraph.methods.settings import GraphSettings
+from fhgraph.methods.synthetic import Fit, Mixture
 from fhgraph.nn.backends import BACKENDS
 from fhgraph.nn.graph import reply_mean, take
 from fhgraph.nn.layers import FittedModule
@@ -34,7 +34,7 @@ from fhgraph.runtime.hardware import to_device
 from fhgraph.runtime.progress import progress
 from fhgraph.runtime.settings import Count, Natural, Positive, Rate, Weight
 
-_SYNTHETIC_WEIGHTS = (0, 0.3, 1)
+_MOST_LINEAR = 10  # a synthetic thread's weight there: it may be the only one on its topic
 _GATE = (0.02, 0.08)  # the quantiles of similarity between which the heads change over
 
 
@@ -48,6 +48,7 @@ class Settings(GraphSettings, ContrastSettings):
     contrast: bool = True
     epochs: Count = 4  # of the contrast
     heads: Literal["both", "near", "far"] = "both"  # near is the kernel alone, far the linear one
+    shrinkage: Positive = 15  # the linear head's ridge, against features of variance 1
     synthetic_weight: Weight | None = None  # by default, chosen on left-out training threads
     out_of_fold: bool = True  # whether those threads help to choose the threshold
 
@@ -68,30 +69,59 @@ class GatedRidge(Network):
     def outputs(self, batch: Batch) -> list[Tensor]:
         """The logits, whether each thread is unfamiliar, and its nearest training threads."""
         kernel_x, linear_x = self.scaling(self._features(batch))
+        if not len(self.kernel.points):
+            logits = self.linear_logits(self.linear(linear_x))
+            return [logits, torch.ones_like(logits[:, 0], dtype=torch.bool)]
         found = self.kernel(F.normalize(kernel_x))
         share = self._kernel_share(found.similarity)
         return [self._mix(found.scores, self.linear(linear_x), share), share < 0.5, found.nearest]
 
     @torch.no_grad()
-    def fit_heads(self, train: Examples) -> tuple[float | None, tuple[np.ndarray, np.ndarray]]:
-        """Gives the synthetic threads' weight, and the real ones' left-out logits and classes."""
+    def fit_heads(self, train: Examples) -> tuple[list[float], tuple[np.ndarray, np.ndarray]]:
+        """Gives the synthetic threads' two weights, and real ones' left-out logits and classes."""
         self.eval()
-        origins, labelled = train.origins(), int((train.labels >= 0).sum())  # those come first
-        origins, groups = origins[:labelled], train.groups()[:labelled]
-        labels = train.labels[:labelled]
-        is_real = to_device(origins == np.arange(labelled), labels.device)
+        labels = train.labels[train.labels >= 0]  # those come first
+        known = (numbers[: len(labels)] for numbers in (train.origins(), train.groups()))
+        mixture = Mixture(labels.cpu().numpy(), *known)
+        is_real, truth = to_device(mixture.is_real, labels.device), mixture.classes[mixture.is_real]
         kernel_x, linear_x = self._fit_scaling(train.graphs, is_real)
-        targets, truth = F.one_hot(labels).float(), labels[is_real].cpu().numpy()
+        targets = F.one_hot(labels).float()
         targets -= targets[is_real].mean(0)
-        linear_x = linear_x[is_real]
-        linear_scores = self.linear.fit(linear_x, targets[is_real], groups[is_real.cpu().numpy()])
+
+        def fit_linear(x: Tensor, weight: float) -> Tensor:
+            shrinkage = self.settings.shrinkage
+            return self.linear.fit(x, targets, mixture.is_real, mixture.groups, weight, shrinkage)
+
+        def fit_kernel(x: Tensor, weight: float) -> Tensor:
+            found = self.kernel.fit(
+                F.normalize(x), targets, mixture.origins, mixture.groups, weight
+            )
+            similarities.append(found.similarity)
+            return found.scores
+
+        similarities: list[Tensor] = []  # to real threads, and so the same at any weight
+        # The linear head serves new events, so that is where synthetic threads must help it.
+        unfamiliar = mixture.by_event(train.event_numbers()[: len(labels)])
+        linear_weight = self._weight(fit_linear, linear_x, unfamiliar, _MOST_LINEAR)
+        linear_scores = mixture.fitted(fit_linear, linear_x, linear_weight)
         del linear_x
-        weight, found = self._fit_kernel(kernel_x, targets, origins, groups, truth)
-        self.kernel_logits.fit(found.scores, truth)
         self.linear_logits.fit(linear_scores, truth)
-        self.gate = found.similarity.quantile(kernel_x.new_tensor(_GATE))
-        logits = self._mix(found.scores, linear_scores, self._kernel_share(found.similarity))
-        return weight, (logits.cpu().numpy(), truth)
+        logits, kernel_weight = self.linear_logits(linear_scores), 0.0
+        if self.settings.heads != "far":  # which then keeps no vector of a training thread
+            kernel_weight = self._weight(fit_kernel, kernel_x, mixture, 1)
+            kernel_scores = mixture.fitted(fit_kernel, kernel_x, kernel_weight)
+            self.kernel_logits.fit(kernel_scores, truth)
+            self.gate = similarities[-1].quantile(kernel_x.new_tensor(_GATE))
+            logits = self._mix(kernel_scores, linear_scores, self._kernel_share(similarities[-1]))
+        weights = [] if mixture.is_real.all() else [kernel_weight, linear_weight]
+        return weights, (logits.cpu().numpy(), truth)
+
+    def _weight(self, fit: Fit, x: Tensor, mixture: Mixture, most: float) -> float:
+        """Of a synthetic thread in one head, against a real one's 1."""
+        if mixture.is_real.all():
+            return 0
+        fixed = self.settings.synthetic_weight
+        return mixture.earned(fit, x, mixture.weights(most)) if fixed is None else fixed
 
     def _fit_scaling(self, graphs: GraphDataset, is_real: Tensor) -> tuple[Tensor, Tensor]:
         """Gives each head's input for the labelled threads."""
@@ -102,21 +132,6 @@ class GatedRidge(Network):
         scaled = [self.scaling(features.pop(0)) for _ in range(len(features))]
         kernel_x, linear_x = (torch.cat(head)[: len(is_real)] for head in zip(*scaled, strict=True))
         return kernel_x, linear_x
-
-    def _fit_kernel(
-        self, x: Tensor, targets: Tensor, origins: np.ndarray, groups: np.ndarray, truth: np.ndarray
-    ) -> tuple[float | None, KernelScores]:
-        """Synthetic threads get the weight at which the left-out real ones rank best."""
-        if len(truth) == len(x):
-            return None, self.kernel.fit(F.normalize(x), targets, origins, groups, 0)
-        fixed = self.settings.synthetic_weight
-        weights = _SYNTHETIC_WEIGHTS if fixed is None else [fixed]
-        tried = {weight: _left_out(x, targets, origins, groups, weight) for weight in weights}
-        best = max(
-            tried, key=lambda w: mean_average_precision(tried[w].scores.cpu().numpy(), truth)
-        )
-        self.kernel.fit(_without_style(x, origins, origins >= 0), targets, origins, groups, best)
-        return best, tried[best]
 
     def _features(self, batch: Batch) -> list[Tensor]:
         """Five blocks [threads, width]: the source's vector plus the replies' mean, the source's
@@ -143,55 +158,23 @@ class GatedRidge(Network):
 
 class Default(NeuralMethod):
     settings, network_class, backends = Settings(), GatedRidge, BACKENDS
-    reads_inner_layers = learns_unlabelled = is_calibrated = True
+    reads_inner_layers = learns_unlabelled = is_calibrated = fits_features_on_real = True
 
     def train(self, train: Examples, validation: Examples) -> None:
         """Nothing here is chosen on `validation`: leaving out training threads tells more."""
         epochs, seconds = self.settings.epochs if self.settings.contrast else 0, []
         trainer = contrast_trainer(self.network.contrasted, train, self.seed)
+        trainer.pool = np.flatnonzero(train.origins() == trainer.pool)  # the real threads
         for _ in progress("Contrasting", range(epochs), unit=" epochs"):
             start = time.perf_counter()
             trainer.epoch()
             seconds.append(time.perf_counter() - start)
-        weight, left_out = self.network.fit_heads(train)
+        weights, left_out = self.network.fit_heads(train)
         self.held_out = left_out if self.settings.out_of_fold else None
-        self.history = History(epochs, epochs, statistics.median(seconds or [0]), weight)
+        self.history = History(epochs, epochs, statistics.median(seconds or [0]), *weights)
 
     def outputs(self, batch: Batch) -> Sequence[Tensor]:
         return self.network.outputs(batch)
-
-
-def _without_style(x: Tensor, origins: np.ndarray, is_used: np.ndarray) -> Tensor:
-    """Unit vectors, the synthetic ones moved back by their mean step from the threads they retell.
-
-    That step is the writer's style, which would otherwise come to mean the rare class.
-    """
-    is_made = origins != np.arange(len(x))
-    pairs = np.flatnonzero(is_made & is_used)
-    steps = x[to_device(pairs, x.device)] - x[to_device(origins[pairs], x.device)]
-    style = steps.sum(0) / max(1, len(pairs))
-    return F.normalize(x - to_device(is_made, x.device)[:, None] * style)
-
-
-def _left_out(
-    x: Tensor, targets: Tensor, origins: np.ndarray, groups: np.ndarray, weight: float
-) -> KernelScores:
-    """Each half of the real threads is scored under the style measured on the other half.
-
-    A thread's own share in that mean is small, but every synthetic thread would carry it.
-    """
-
-    def scored(half: int) -> KernelScores:
-        is_used = (origins >= 0) & (groups % 2 != half)
-        return KernelRidge().fit(
-            _without_style(x, origins, is_used), targets, origins, groups, weight
-        )
-
-    found = scored(0)
-    if weight:
-        is_odd = to_device(groups[origins == np.arange(len(x))] % 2 == 1, x.device)
-        found.scores[is_odd] = scored(1).scores[is_odd]
-    return found
 
 
 class Scaling(FittedModule):

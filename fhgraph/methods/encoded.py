@@ -24,6 +24,7 @@ from fhgraph.thread import Post, Thread, parents_of
 class EncodedMethod(Method):
     reads_tokens = False  # whether `batch.x` holds token ids, padded with -1, instead of vectors
     reads_inner_layers = False  # whether it needs `batch.inner`
+    fits_features_on_real = False  # so that synthetic threads of weight 0 change nothing
     network: Any  # a torch module
 
     @abstractmethod
@@ -43,9 +44,13 @@ class EncodedMethod(Method):
         """The logits; then, where the method has them, `unfamiliar` and `nearest`."""
 
     def fit(self, data: TrainingSet) -> None:
-        graphs = self._read(data.threads, is_training=True)
+        shaping = self._shaping(data)
+        graphs = self._read(shaping, is_training=True)
+        if len(shaping) < len(data.threads):
+            graphs = self._read(data.threads)
         classes, truth = torch.tensor(data.classes, device=self.device), data.validation_classes
-        train = Examples(graphs, classes, data.origins(), data.first_copies())
+        events = [thread.event for thread in data.threads]
+        train = Examples(graphs, classes, data.origins(), data.first_copies(), events)
         validation = Examples(self._read(data.validation), classes.new_tensor(truth))
         with seeded(self.seed, self.device), without_spinning():
             self.network = self.build(len(self.centre)).to(self.device)
@@ -78,8 +83,12 @@ class EncodedMethod(Method):
             self._tokens(read, texts if is_training else [], keep=True)
 
     def prepare_fit(self, data: TrainingSet) -> None:
-        self.prepare(data.threads, is_training=True)
-        self.prepare(data.validation)
+        self.prepare(shaping := self._shaping(data), is_training=True)
+        self.prepare(
+            data.validation
+            if len(shaping) == len(data.threads)
+            else [*data.threads, *data.validation]
+        )
 
     def state(self) -> dict[str, Any]:
         tensors = self.network.state_dict(prefix="network.")
@@ -105,6 +114,9 @@ class EncodedMethod(Method):
         self.network.eval()
         found = zip(*map(self.outputs, graphs.batches()), strict=True)
         return [torch.cat(parts).cpu().numpy() for parts in found]
+
+    def _shaping(self, data: TrainingSet) -> list[Thread]:
+        return [t for t in data.threads if not (t.synthetic and self.fits_features_on_real)]
 
     def _read(self, threads: Sequence[Thread], is_training: bool = False) -> GraphDataset:
         """The training threads also decide how features are scaled and replies projected."""

@@ -16,7 +16,6 @@ from fhgraph.runtime.hardware import to_device
 NEAREST = 3
 _GAMMA = 2  # of the RBF kernel on unit vectors
 _NOISE = 0.15  # the kernel's ridge
-_SHRINKAGE = 15  # the linear head's ridge, against features of variance 1
 
 
 class KernelScores(NamedTuple):
@@ -37,11 +36,26 @@ class LinearRidge(FittedModule):
     def forward(self, x: Tensor) -> Tensor:
         return x @ self.weights + self.bias
 
-    def fit(self, x: Tensor, targets: Tensor, groups: np.ndarray) -> Tensor:
-        """Returns each thread's scores with its whole group left out."""
-        centre = x.mean(0)
-        x = x - centre
-        ridge = _SHRINKAGE * len(x) * torch.eye(x.shape[1], device=x.device)
+    def fit(
+        self,
+        x: Tensor,
+        targets: Tensor,
+        is_real: np.ndarray,
+        groups: np.ndarray,
+        synthetic_weight: float,
+        shrinkage: float,
+    ) -> Tensor:
+        """Returns each real thread's scores with its whole group left out."""
+        used = np.flatnonzero(is_real | (synthetic_weight > 0))
+        rows, real = to_device(used, x.device), to_device(is_real[used], x.device)
+        x, groups, roots = (
+            x[rows],
+            groups[used],
+            torch.where(real, 1, synthetic_weight**0.5)[:, None],
+        )
+        centre = x[real].mean(0)
+        x, targets = x.sub_(centre).mul_(roots), targets[rows] * roots
+        ridge = shrinkage * is_real.sum() * torch.eye(x.shape[1], device=x.device)
         solved = torch.linalg.inv(x.T @ x + ridge) @ x.T  # [width, threads]
         self.weights = solved @ targets
         self.bias = -centre @ self.weights
@@ -53,7 +67,7 @@ class LinearRidge(FittedModule):
                 errors[rows] = torch.linalg.solve(_identity_less(a @ b), errors[rows])
             else:  # the same by Woodbury's identity, so that many copies cost no square
                 errors[rows] += a @ torch.linalg.solve(_identity_less(b @ a), b @ errors[rows])
-        return targets - errors
+        return (targets - errors)[real]
 
 
 class KernelRidge(FittedModule):

@@ -54,7 +54,9 @@ def read(folder: StrPath) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
     is_starter = str(folder) == "starter" and not Path(folder, "model.json").exists()
     folder = STARTER if is_starter else Path(folder)
     if not (folder / "model.json").is_file():
-        raise InputError(f"{folder} holds no model; give a folder that fhgraph-train wrote, or starter")
+        raise InputError(
+            f"{folder} holds no model; give a folder that fhgraph-train wrote, or starter"
+        )
     try:
         description, weights = _read_files(folder)
         if weights is not None:

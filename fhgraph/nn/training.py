@@ -26,6 +26,13 @@ class Examples(NamedTuple):
     labels: Tensor  # [threads], class numbers; -1 for the unlabelled, which come last
     origin_of: Sequence[int] | None = None  # from `TrainingSet`; by default all threads are real
     first_copies: Sequence[int] | None = None  # likewise; by default no thread is a copy
+    events: Sequence[str | None] | None = None
+
+    def event_numbers(self) -> np.ndarray:
+        """-1 for a thread without an event."""
+        numbers: dict[str | None, int] = {None: -1}
+        events = self.events or [None] * len(self.graphs)
+        return np.array([numbers.setdefault(event, len(numbers) - 1) for event in events])
 
     def origins(self) -> np.ndarray:
         return np.arange(len(self.graphs)) if self.origin_of is None else np.array(self.origin_of)
@@ -44,6 +51,7 @@ class History(NamedTuple):
     best_epoch: int
     seconds_per_epoch: float
     synthetic_weight: float | None = None  # where the method chose one
+    unfamiliar_synthetic_weight: float | None = None  # likewise, for unfamiliar threads
 
 
 class Trainer:

@@ -71,9 +71,11 @@ class TrainingSet:
         def origin(i: int, thread: Thread) -> int:
             if not (made := thread.synthetic):
                 return i
-            if made.strategy == "new":  # its `derived_from` were only examples
-                return -1
             name = next(iter(made.derived_from), "")
+            if made.strategy == "new":
+                # A small model is shown one post, and imitates it. Others see some of every class.
+                shown = {labelled[n].label for one in made.derived_from for n in named.get(one, [])}
+                name = made.derived_from[-1] if shown == {thread.label} else ""
             found = named.get(name, [])
             return next(
                 (n for n in found if generator_saw(made, name, content_key(labelled[n]))), -1
@@ -88,14 +90,18 @@ class TrainingSet:
         """
         first: dict[str, int] = {}
         key = _topic if self.is_all_synthetic else content_key
-        return [i if t.synthetic else first.setdefault(key(t), i) for i, t in enumerate(self.threads)]
+        return [
+            i if t.synthetic else first.setdefault(key(t), i) for i, t in enumerate(self.threads)
+        ]
 
 
 def _standing_in(
     synthetic: list[Thread], validation: Iterable[Thread] | None, seed: int
 ) -> tuple[list[Thread], Iterable[Thread]]:
     """Synthetic threads as if they were real. Unless some validate, a ninth of the topics do."""
-    log.warning("Training on synthetic threads alone: probabilities hold only for threads like them")
+    log.warning(
+        "Training on synthetic threads alone: probabilities hold only for threads like them"
+    )
     if validation := as_threads(validation or ()):
         refuse_leaks(synthetic, validation)
     train = [replace(thread, synthetic=None) for thread in synthetic]

@@ -17,7 +17,8 @@ import fhgraph
 from fhgraph import Detector, InputError
 from fhgraph.evaluation import calibration, curves
 from fhgraph.evaluation.decision import Decision
-from fhgraph.methods import default, ridge
+from fhgraph.methods import ridge
+from fhgraph.methods.synthetic import Mixture
 
 
 def points(count, width=6, seed=0):
@@ -46,7 +47,10 @@ def test_leaving_out_a_thread_with_its_copies_and_retellings_equals_fitting_with
 def test_the_linear_heads_left_out_scores(copies):
     x, targets = 9 * points(20), points(20, 2)
     groups = np.where(np.arange(20) < copies, 0, np.arange(20))
-    found, x = ridge.LinearRidge().fit(x, targets, groups), (x - x.mean(0)).numpy()
+    found, x = (
+        ridge.LinearRidge().fit(x, targets, groups >= 0, groups, 0, 15),
+        (x - x.mean(0)).numpy(),
+    )
     peer = Ridge(15 * 20, fit_intercept=False).fit(x[copies:], targets[copies:].numpy())
     np.testing.assert_allclose(found[:copies], peer.predict(x[:copies]), atol=1e-5)
 
@@ -67,14 +71,40 @@ def test_retellings_do_not_leak_a_left_out_label():
     origins = np.concatenate([np.arange(500), np.tile(np.arange(60), 4)])
     x = torch.cat([real, real[origins[500:]] / 2 + points(240, 100, 1)])
     targets = F.one_hot(torch.tensor(truth[origins]).long()) - torch.tensor([0.88, 0.12])
-    scores = default._left_out(x, targets, origins, origins, 1).scores[:, 1]
-    assert roc_auc_score(truth, scores) < 0.6
+    assert roc_auc_score(truth, left_out(x, targets, truth[origins], origins, origins)) < 0.6
+
+
+def test_new_stories_do_not_leak_a_left_out_label():
+    x, own = points(400, 100), np.arange(400)
+    classes, origins = np.where(own < 200, own < 24, own % 2), np.where(own < 200, own, -1)
+    targets = F.one_hot(torch.tensor(classes)) - torch.tensor([0.88, 0.12])
+    assert roc_auc_score(classes[:200], left_out(x, targets, classes, origins, own)) < 0.62
+
+
+def left_out(x, targets, classes, origins, groups):
+    def fit(x, weight):
+        return ridge.KernelRidge().fit(F.normalize(x), targets, origins, groups, weight).scores
+
+    return Mixture(classes.astype(int), origins, groups).left_out(fit, x, 1)[:, 1]
+
+
+def test_the_linear_head_weighs_synthetic_threads():
+    x, targets, own = 9 * points(20), points(20, 2), np.arange(20)
+    head, centred = ridge.LinearRidge(), (x - x[:12].mean(0)).numpy()
+    found, weights = head.fit(x, targets, own < 12, own, 0.3, 2), np.where(own < 12, 1, 0.3)
+    peer = Ridge(2 * 12, fit_intercept=False)
+    np.testing.assert_allclose(
+        head(x), peer.fit(centred, targets, weights).predict(centred), atol=1e-5
+    )
+    peer.fit(centred[1:], targets[1:], weights[1:])
+    np.testing.assert_allclose(found[0], peer.predict(centred)[0], atol=1e-5)
 
 
 def test_a_writers_style_is_taken_out():
     real = points(10)
     x, origins = torch.cat([real, real[:4] + 3]), np.array([*range(10), *range(4)])
-    torch.testing.assert_close(default._without_style(x, origins, origins >= 0), real[origins])
+    mixture = Mixture(np.zeros(14, int), origins, origins)
+    torch.testing.assert_close(mixture.without_style(x), real[origins])
 
 
 @pytest.fixture(scope="module")
