@@ -18,6 +18,7 @@ ROOT = Path(__file__).parents[1]
 PAGE = ROOT / "docs/results.md"
 LOSSES = ["no-contrast", "no-node-node", "no-node-graph", "no-graph-graph"]
 REPLIES = ["no-replies", "swapped", "flat"]
+ENCODED = "fhgraph+project_replies=false+max_replies=12+epochs=8"
 TITLES = {
     "pheme5-natural": "PHEME-5",
     "pheme5-k5": "PHEME-5, k = 5%",
@@ -87,7 +88,25 @@ def generator() -> list[str]:
     )
 
 
+def reading() -> list[str]:
+    """The default against the same with its first replies encoded."""
+    table = [
+        ["", "Macro-F1, projected", "encoded", "encoded less projected", "AP, projected", "encoded"]
+    ]
+    for name, title in (
+        TITLES | {"twitter-replies": "Twitter15/16 with replies, true or false"}
+    ).items():
+        found = rows(name)
+        both = found["fhgraph"], found[ENCODED]
+        f1, ap = (
+            [f"{row[m]['mean']:.3f}" for row in both] for m in ("macro_f1", "average_precision")
+        )
+        table.append([title, *f1, report.estimate(both[1]["difference"], both[1], "+"), *ap])
+    return report.markdown_table(table)
+
+
 TABLES = {
+    "reading": reading,
     "default": lambda: changes(
         "fhgraph",
         list(TITLES),

@@ -38,3 +38,4 @@ def test_a_wheel_holds_all_that_the_commands_need(tmp_path, server):
         target / "bin/fhgraph-predict", "model", "sample", "--report", "r.html", **options
     )
     assert len(scores.splitlines()) == 120
+    assert "misinformation" in call(target / "bin/fhgraph-predict", "starter", "sample", **options)

@@ -54,7 +54,12 @@ def test_the_order_of_a_synthetic_file_does_not_change_the_model(run):
 def test_a_dry_run_sends_and_writes_nothing(run, server):
     options = ("--llm-base-url", server.url, "--llm-model", "m", "--out", "made.jsonl")
     plan = json.loads(run("generate", "sample", "--dry-run", "--json", *options))
-    assert plan["threads"] == {"rumour": 20} and plan["prompt_tokens"] > plan["requests"] > 0
+    assert plan["threads"] == {"rumour": 100, "non-rumour": 100}
+    assert plan["prompt_tokens"] > plan["requests"] > 0
+    retold = json.loads(run("generate", "sample", "--dry-run", "--json", "--ratio", 0.5, *options))
+    assert list(retold["threads"]) == ["rumour"]
+    deep = json.loads(run("generate", "sample", "--dry-run", "--json", "--depth", 9, *options))
+    assert deep["posts"] >= 10 * 200
     assert server.url in run("generate", "sample", "--dry-run", *options)
     assert not server.seen and not Path("made.jsonl").exists()
 
@@ -67,6 +72,7 @@ def test_a_short_file_exits_with_1(run, server):
 
 def test_a_killed_run_resumes_and_repeats_only_what_was_in_flight(run, server):
     arguments = ["sample", "--out", "made.jsonl", "--count", "60", "--llm-base-url", server.url]
+    arguments += ["--strategy", "mix"]
     halfway, killed = threading.Event(), threading.Event()
 
     def respond(body):

@@ -88,10 +88,21 @@ def test_synthetic_threads_are_made_from_each_splits_own_training_part(tmp_path)
     threads = fhgraph.load("sample")
     options = {"seeds": 2, "llm": Scripted(), "max_posts": 3, **QUICK}
     [row] = fhgraph.compare(threads, tmp_path, ["fhgraph+llm"], **options)["results"]
-    assert (row["writer"], row["synthetic"]) == ("scripted", 20)
+    assert (row["writer"], row["synthetic"]) == ("scripted", 200)
     for seed in range(2):
-        made = fhgraph.load(tmp_path / f"synthetic/llm-natural-seed{seed}.jsonl")
+        made = fhgraph.load(tmp_path / f"synthetic/new-llm-natural-seed{seed}.jsonl")
         assert made[0].synthetic.fitted_on == ids(fhgraph.split(threads, seed).train)
+
+
+def test_no_post_is_written_that_no_method_reads(tmp_path):
+    options = {"seeds": 1, "llm": Scripted(), "strategy": "mix", **QUICK}
+    for methods, most in (["logistic+llm"], 1), (["logistic+llm", "gcn+llm+max_replies=2"], 3):
+        fhgraph.compare(fhgraph.load("sample"), tmp_path, methods, **options)
+        made = fhgraph.load(tmp_path / f"synthetic/llm-{most}-posts-natural-seed0.jsonl")
+        assert max(len(t.posts) for t in made) == most
+    del options["strategy"]  # a folder goes on with its retellings
+    rows = fhgraph.compare(fhgraph.load("sample"), tmp_path, ["rbf+llm"], **options)["results"]
+    assert {row["synthetic"] for row in rows} == {20}
 
 
 def test_changed_times_are_not_joined_to_stored_runs(tmp_path):

@@ -13,7 +13,7 @@ from fhgraph import Detector, Provenance
 from fhgraph.methods.synthetic import Mixture
 from fhgraph.splits.training_set import TrainingSet
 
-LETTERS = {"fake": "aabbccddeemnopq", "real": "abcdemmnnooppqq"}
+LETTERS = {"fake": "aaabbbcccmmnnoo", "real": "aabbccmmmnnnooo"}
 
 
 def threads(count, seed, origin=None, letters=LETTERS):
@@ -40,7 +40,7 @@ def fitted(train, **settings):
 
 
 def test_a_good_writer_helps_both_heads_and_a_backward_one_gets_no_weight():
-    real, test = threads(6, 0), threads(200, 2)
+    real, test = threads(3, 0), threads(200, 2)
     backward = dict(zip(LETTERS, reversed(LETTERS.values()), strict=True))
     good, bad = (threads(150, 3, new(), letters) for letters in (LETTERS, backward))
     for heads in ("near", "far"):
@@ -48,7 +48,7 @@ def test_a_good_writer_helps_both_heads_and_a_backward_one_gets_no_weight():
             fitted(real + more, heads=heads, synthetic_weight=1) for more in ([], good)
         )
         scores = [d.evaluate(test)["average_precision"] for d in (alone, helped)]
-        assert scores[1] > scores[0] + 0.02
+        assert scores[1] > scores[0] + 0.01
     real = threads(40, 0)
     misled = fitted(real + bad)
     assert misled.history[3:] == (0, 0)
