@@ -11,8 +11,7 @@ from pathlib import Path
 import fhgraph
 from fhgraph.model.folder import STARTER
 
-SETTINGS = {"heads": "far", "shrinkage": 30, "contrast": False}
-SETTINGS |= {"max_replies": 0, "project_replies": False}  # the corpus's replies added nothing
+SETTINGS = {"heads": "far", "shrinkage": 30, "contrast": False, "max_replies": 0}
 BASE_RATE = 0.15
 
 

@@ -43,7 +43,7 @@ class Runner:
     generating: Record  # the generator's settings that the user gave
     most_read: int | None  # posts of a thread, by any method that gets synthetic ones
     device: str
-    encoders: dict[tuple[str, int, bool], TextEncoder] = field(default_factory=dict)
+    encoders: dict[tuple[str, int, bool, bool], TextEncoder] = field(default_factory=dict)
 
     def lacking(self, variant: Variant, case: Case, cuts: list[Cut]) -> list[Cut] | None:
         """None if the run is stored with these cuts. Else these, and the ones that it has."""
@@ -140,7 +140,8 @@ class Runner:
         """An untrained instance, with the encoder that all runs share."""
         method = METHODS[variant.method](s := variant.settings, device=self.device)
         if method.has_encoder:
-            if (key := (s.encoder, s.max_tokens, method.needs_only_tokens)) not in self.encoders:
+            key = s.encoder, s.max_tokens, method.needs_only_tokens, method.projects_replies
+            if key not in self.encoders:
                 self.encoders[key] = method.open_encoder(InMemoryEncoder)
             method.encoder = self.encoders[key]
         return method

@@ -4,6 +4,7 @@ of transformers, which takes longer than encoding a thousand posts.
 Every post gets the same arithmetic in any batch, so its vector does not depend on the others.
 """
 
+import re
 from collections.abc import Callable
 from functools import cache
 from itertools import chain, groupby
@@ -21,7 +22,7 @@ _PLAIN = {"hidden_act": "gelu", "position_embedding_type": "absolute", "is_decod
 _ROWS = 512  # that oneDNN lays the weights out for
 _STEP = 8  # it writes a kernel for each new shape, so a batch is padded to a multiple of this
 # The last layers attend sharply, and rounding their queries and keys makes most of bfloat16's
-# error. With these in float32, a score stays within 0.01 of float32's.
+# error.
 _EXACT_LAYERS = 2
 
 _Weights = Callable[..., Tensor]  # by name and shape
@@ -30,25 +31,34 @@ _Weights = Callable[..., Tensor]  # by name and shape
 def is_plain_bert(files: ModelFiles) -> bool:
     config = files.json("config.json")
     is_plain = all(config.get(name, value) == value for name, value in _PLAIN.items())
-    return config.get("model_type") == "bert" and is_plain and torch.backends.mkldnn.is_available()
+    return config.get("model_type") == "bert" and is_plain
+
+
+def is_rounded(name: str, config: dict[str, Any]) -> bool:
+    """Whether the parameter of this name is held in bfloat16, where that is the precision."""
+    if not (found := re.fullmatch(r"encoder\.layer\.(\d+)\..*(dense|query|key|value)\.\w+", name)):
+        return False
+    return found[2] == "dense" or config["num_hidden_layers"] - int(found[1]) > _EXACT_LAYERS
 
 
 class Bert:
     """Raises `KeyError` if the weights are not those that the configuration describes.
 
-    In bfloat16 only the products are rounded: sums and normalisation stay in float32.
+    In bfloat16 only the products are rounded: sums and normalisation stay in float32. With
+    `rounded`, float32 takes bfloat16's weights, which brings the two closer still.
     """
 
     device = torch.device("cpu")
 
-    def __init__(self, files: ModelFiles, precision: str) -> None:
+    def __init__(self, files: ModelFiles, precision: str, rounded: bool = False) -> None:
         config = files.json("config.json")
         tensors = {name.removeprefix("bert."): tensor for name, tensor in files.tensors()}
 
         def weights(name: str, *shape: int) -> Tensor:
             if tensors[name].shape != shape:
                 raise KeyError(name)
-            return tensors.pop(name).float()
+            tensor = tensors.pop(name)
+            return (tensor.bfloat16() if rounded and is_rounded(name, config) else tensor).float()
 
         def table(name: str, rows: str) -> Tensor:
             return weights(f"embeddings.{name}.weight", config[rows], config["hidden_size"])

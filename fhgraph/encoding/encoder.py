@@ -63,6 +63,8 @@ class TextEncoder:
         device: `auto`, `cpu` or `cuda`.
         precision: `float32` or `bfloat16`. By default the faster one where that moves no score
             by 0.01, which is for BERT-like models on a CPU; else `float32`.
+        rounded: Give a BERT-like model the weights that it has in bfloat16 in any precision, so
+            that machines agree more closely.
         tokens_only: For `token_ids` alone, so that the pooling and the weights do not matter.
     """
 
@@ -78,6 +80,7 @@ class TextEncoder:
         pooling: str | None = None,
         device: str = "auto",
         precision: str | None = None,
+        rounded: bool = False,
         tokens_only: bool = False,
     ) -> None:
         name, pooling = checked("the encoder", name, str), MEAN.name if tokens_only else pooling
@@ -97,7 +100,9 @@ class TextEncoder:
         self._is_pinned_by_revision = bool((revision or tokens_only) and not fingerprint)
         self.prefix = own_prompt(self._files) if prefix is None else prefix
         self.max_tokens, self.device = max_tokens, pick_device(device)
-        self._is_bert = self.device.type == "cpu" and is_plain_bert(self._files)
+        has_onednn = self.device.type == "cpu" and torch.backends.mkldnn.is_available()
+        self._is_bert = has_onednn and is_plain_bert(self._files)
+        self._is_rounded = rounded and is_plain_bert(self._files)
         self.precision = precision or (fast_precision(self.device) if self._is_bert else "float32")
         self._kept: dict[str, np.ndarray] = {}
         self._vocabulary = Vocabulary(self._files)
@@ -223,6 +228,8 @@ class TextEncoder:
             settings += [self._pooling.name, self.prefix]
         if self._is_bert and self.precision == "bfloat16":  # closer to float32 than transformers'
             settings += ["products only"]
+        elif self._is_rounded:
+            settings += ["rounded"]
         name = "embeddings-" + digest(settings)
         store = Store(name, is_durable=False)
         keys = [layers + digest(text) for layers, text in wanted]
@@ -267,10 +274,12 @@ class TextEncoder:
     def _network(self) -> Bert | Transformer:
         with suppress(KeyError):  # transformers then reads older names, or says what is wrong
             if self._is_bert:
-                bert = Bert(self._files, self.precision)
+                bert = Bert(
+                    self._files, self.precision, self._is_rounded and self.precision == "float32"
+                )
                 if len(self._tokenizer) <= len(bert.embeddings):
                     return bert
-        return Transformer(self._files, self.precision, self.device)
+        return Transformer(self._files, self.precision, self.device, self._is_rounded)
 
     @cached_property
     def _head(self) -> Pooling:

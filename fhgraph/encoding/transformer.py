@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from fhgraph.encoding.bert import is_rounded
 from fhgraph.encoding.pooling import States, inner_mean
 from fhgraph.runtime.hardware import store_by_columns, to_device
 from fhgraph.runtime.hub import ModelFiles, load_pretrained
@@ -14,12 +15,18 @@ _T5 = ("t5", "mt5", "umt5")  # often saved without their decoder
 
 
 class Transformer:
-    def __init__(self, files: ModelFiles, precision: str, device: torch.device) -> None:
+    def __init__(
+        self, files: ModelFiles, precision: str, device: torch.device, rounded: bool = False
+    ) -> None:
         self.device = device
-        is_t5 = files.json("config.json").get("model_type") in _T5
+        config = files.json("config.json")
+        is_t5 = config.get("model_type") in _T5
         kind = "AutoModelForTextEncoding" if is_t5 else "AutoModel"
         _, model = load_pretrained(kind, files.name, files.commit, precision, device)
         self.model = model.get_encoder() if is_t5 or model.config.is_encoder_decoder else model
+        for name, weight in self.model.named_parameters() if rounded else ():
+            if is_rounded(name, config):
+                weight.data = weight.data.bfloat16().to(weight.dtype)
         if (device.type, precision) == ("cpu", "float32"):
             for layer in self.model.modules():
                 if type(layer) is torch.nn.Linear:

@@ -138,6 +138,7 @@ class Method(ABC):
         if not self.has_encoder:
             raise InputError(f"{type(self).__name__}'s settings are no fhgraph.EncoderSettings")
         options = {"max_tokens": self.settings.max_tokens, "device": str(self.device)}
+        options["rounded"] = self.projects_replies  # a model that encodes them may predate this
         return kind(
             self.settings.encoder, tokens_only=self.needs_only_tokens, **options, **self.pinned
         )

@@ -150,3 +150,13 @@ def test_bfloat16_is_close():
 def test_a_missing_model(tmp_path):
     with pytest.raises(InputError, match="cannot load the model"):
         TextEncoder(str(tmp_path / "nothing"))
+
+
+def test_rounded_weights_bring_the_precisions_closer(sample):
+    files, texts = ModelFiles.find(E5), [f"query: {t.source.text}" for t in sample.test]
+    tokens = open_tokenizer(files)(texts, 128)
+    networks = [Bert(files, "bfloat16"), Bert(files, "float32"), Bert(files, "float32", True)]
+    networks.append(Transformer(files, "float32", torch.device("cpu"), True))
+    low, exact, rounded, theirs = (encode_tokens(n, tokens, False, MEAN)[0] for n in networks)
+    np.testing.assert_allclose(rounded, theirs, atol=1e-5)
+    assert np.linalg.norm(low - rounded) < 0.85 * np.linalg.norm(low - exact)
