@@ -43,6 +43,7 @@ def write_examples():
         "generating.md",
         "comparing.md",
         "walkthroughs.md",
+        "starter.md",
         "extending.md",
         "ecosystem.md",
     ],
