@@ -60,6 +60,8 @@ class Thread:
         event: The story that it belongs to, for testing on new events.
         split: `train`, `validation` or `test`, where the data fixes its part.
         synthetic: How it was made, if a generator made it.
+        labelled_by: The LLM that gave the label, if no person did. It is then never tested on.
+        confidence: That LLM's in the label, from 0 to 1.
     """
 
     id: str
@@ -71,17 +73,21 @@ class Thread:
     source_missing: bool = False  # the first post is a reply, standing in for the absent source
     # The column that the label stood in. It is what tells whether TRUE or 1 marks a fake.
     label_header: str | None = field(default=None, compare=False, repr=False)
+    labelled_by: str | None = None
+    confidence: float | None = None
 
     def __post_init__(self) -> None:
         if not isinstance(self.label, str | None):
             object.__setattr__(self, "label_header", self.label_header or "label")
         object.__setattr__(self, "label", as_label(self.label))
-        for name in ("id", "event"):
+        for name in ("id", "event", "labelled_by"):
             object.__setattr__(self, name, as_name(getattr(self, name), f"a thread's {name}"))
         if self.id is None:
             raise InputError("a thread needs an id")
         if self.split not in (None, *PARTS):
             raise InputError(f"split is {self.split!r}; use one of {', '.join(PARTS)}")
+        if not (self.confidence is None or _is_share(self.confidence)):
+            raise InputError(f"confidence is {self.confidence!r:.40}; give a number from 0 to 1")
         try:
             object.__setattr__(self, "posts", _parents_first(_checked(self.posts)))
         except InputError as error:
@@ -217,6 +223,10 @@ def share_fitted_on(threads: list[Thread]) -> list[Thread]:
 def part_named(name: str | None) -> str | None:
     name = name and name.lower()
     return "validation" if name in ("dev", "val", "valid") else name
+
+
+def _is_share(value: Any) -> bool:
+    return isinstance(value, int | float) and 0 <= value <= 1
 
 
 def _checked(posts: Iterable[Post]) -> list[Post]:

@@ -31,7 +31,8 @@ def save(threads: Iterable[Thread], path: StrPath) -> None:
 def to_line(thread: Thread, listed: set[str]) -> bytes:
     """A thread's line. `listed` tracks the generators whose long id list the file already has."""
     record: dict[str, Any] = {"id": thread.id}
-    record |= {k: v for k in ("label", "event", "split") if (v := getattr(thread, k)) is not None}
+    optional = ("label", "labelled_by", "confidence", "event", "split")
+    record |= {k: v for k in optional if (v := getattr(thread, k)) is not None}
     if header := thread.label_header:
         # Only where the label would mean something else without it.
         label = thread.label or ""
@@ -73,6 +74,8 @@ def _thread(record: Any, report: Report) -> Thread:
         _provenance(record["synthetic"]) if record.get("synthetic") else None,
         record.get("source_missing") is True,
         "label" if isinstance(record.get("label"), bool) else _name(record, "label_header"),
+        labelled_by=_name(record, "labelled_by"),
+        confidence=record.get("confidence"),
     )
 
 
