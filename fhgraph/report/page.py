@@ -1,4 +1,7 @@
-"""One self-contained HTML page of scored threads. It loads nothing, and shows posts as text."""
+"""The review page, as one HTML document. It loads nothing from elsewhere, and shows posts as text.
+
+As a file it holds its threads. Served, it holds none and asks for them: see `server/review.py`.
+"""
 
 import base64
 import hashlib
@@ -8,42 +11,18 @@ from importlib.resources import files
 from string import Template
 from typing import Any
 
-from fhgraph.labels import plain
 from fhgraph.model.trained import TrainedModel
+from fhgraph.report.entries import Entry, entry
 from fhgraph.report.predictions import Prediction
-from fhgraph.runtime.files import StrPath, replacing
-from fhgraph.thread import Thread, parents_of, pruned
+from fhgraph.runtime.files import StrPath, digest, replacing
+from fhgraph.thread import Thread
 
-POSTS_SHOWN = 100  # the first, and besides them any telling reply
-_CHARACTERS = 2000  # of a post
-
-
-def entry(model: TrainedModel, thread: Thread, prediction: Prediction) -> dict[str, Any]:
-    """What the page needs of one thread, which does not grow with the thread."""
-    effects = {reply["id"]: reply["effect"] for reply in prediction["replies"]}
-    telling = {i for i, post in enumerate(thread.posts) if post.id in effects}
-    shown = pruned(thread.posts, {*range(POSTS_SHOWN), *telling})
-    read = {post.id for post in model.method.posts_read(thread)}
-    return {
-        "id": thread.id,
-        "score": prediction["probabilities"][model.method.labels[model.decision.positive]],
-        "label": prediction["label"],
-        "truth": thread.label,
-        "isWrong": plain(thread.label or "") != plain(prediction["label"]),
-        "event": thread.event,
-        "seen": thread in model.seen,
-        "unfamiliar": prediction["unfamiliar"],
-        "unreadable": prediction["unreadable"],
-        "sourceMissing": thread.source_missing,
-        "nearest": prediction["nearest"],
-        "size": len(thread.posts),
-        "repliesRead": prediction["replies_read"],
-        "unread": [i for i, post in enumerate(shown) if post.id not in read],
-        "posts": [
-            [parent, _clipped(post.text), round(effects.get(post.id, 0), 4)]
-            for parent, post in zip(parents_of(shown), shown, strict=True)
-        ],
-    }
+_STYLES = ("page", "list", "thread", "evaluation")
+# They share one scope. `file` or `served` follows them, and then `main`.
+_SCRIPTS = (
+    *("elements", "numbers", "address", "search", "ranking", "filters", "list"),
+    *("tree", "evidence", "thread", "evaluation", "verdicts", "downloads", "keys"),
+)
 
 
 def write_scored(
@@ -58,31 +37,37 @@ def write_scored(
 def write(
     path: StrPath,
     model: TrainedModel,
-    entries: Sequence[dict[str, Any]],
+    entries: Sequence[Entry],
     evaluation: dict[str, Any] | None = None,
 ) -> None:
-    data = model.summary() | {
-        "threads": sorted(entries, key=lambda found: -found["score"]),
-        "evaluation": evaluation,
-    }
-    page, style, charts, script = (
-        files(__package__).joinpath(name).read_text("utf-8")
-        for name in ("page.html", "page.css", "charts.js", "page.js")
-    )
-    filled = Template(page).substitute(
+    # The browser keeps verdicts under this name. Another model's report of the same threads has
+    # them too; other threads, even with the same ids, do not.
+    sources = sorted((found["id"], found["posts"][0][1]) for found in entries)
+    name = digest([sorted(model.method.labels), sources])
+    data = model.summary() | {"name": name, "threads": entries, "evaluation": evaluation}
+    with replacing(path) as file:
+        file.write(document(data))
+
+
+def document(data: dict[str, Any] | None = None) -> bytes:
+    """The page with this data in it, or else the one to serve."""
+    source, connections = ("served", "'self'") if data is None else ("file", "'none'")
+    style = "".join(_asset(f"{name}.css") for name in _STYLES)
+    script = "".join(_asset(f"{name}.js") for name in (*_SCRIPTS, source, "main"))
+    filled = Template(_asset("page.html")).substitute(
         style=style,
-        script=charts + script,
+        script=script,
         style_hash=_hash(style),
-        script_hash=_hash(charts + script),
+        script_hash=_hash(script),
+        connections=connections,
         # Without a "<", nothing in the data can end its element.
         data=json.dumps(data, separators=(",", ":"), ensure_ascii=False).replace("<", "\\u003c"),
     )
-    with replacing(path) as file:
-        file.write(filled.encode(errors="backslashreplace"))
+    return filled.encode(errors="backslashreplace")
 
 
-def _clipped(text: str) -> str:
-    return text if len(text) <= _CHARACTERS else text[:_CHARACTERS] + "…"
+def _asset(name: str) -> str:
+    return files(__package__).joinpath(name).read_text("utf-8")
 
 
 def _hash(text: str) -> str:

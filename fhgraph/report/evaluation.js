@@ -1,62 +1,15 @@
-"use strict";
-// Elements, the reply tree and the evaluation's cards. Data only ever enters as text nodes.
+// The evaluation's tables and curves. The confusion matrix leads to its threads.
 
-function fill(node, attributes, children) {
-  for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
-  node.append(...children.filter((child) => child != null && child !== false));
-  return node;
-}
-const html = (tag, attributes, ...children) => fill(document.createElement(tag), attributes, children);
-const svg = (tag, attributes, ...children) =>
-  fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
-const fixed = (value, digits = 2) => (value == null ? "–" : value.toFixed(digits));
 // A test score with its 95% interval, or a dash where there is none. U+2060 keeps it on one line.
 const estimate = (owner, name, digits = 2) =>
   owner[name] == null ? "–" : `${fixed(owner[name], digits)} (${owner.intervals[name].map((end) => fixed(end)).join("\u2060–\u2060")})`;
-const signed = (value) => (value > 0 ? "+" : "−") + Math.abs(value).toFixed(2);
-const whole = (value) => value.toLocaleString("en");
-
-// Posts in reading order, each before its replies, with its depth and its place across the tree.
-function layOut(posts) {
-  const nodes = posts.map(([parent, text, effect], index) => ({ index, parent, text, effect, below: [] }));
-  for (const node of nodes.slice(1)) nodes[node.parent].below.push(node);
-  const order = [];
-  let leaves = 0;
-  (function visit(node, depth) {
-    order.push(Object.assign(node, { depth }));
-    node.below.forEach((child) => visit(child, depth + 1));
-    node.across = node.below.length ? (node.below[0].across + node.below.at(-1).across) / 2 : leaves++;
-  })(nodes[0], 0);
-  return { nodes, order, leaves };
-}
-
-function drawTree({ nodes, leaves }, classOf, choose) {
-  const depth = Math.max(...nodes.map((node) => node.depth));
-  const step = Math.min(44, 220 / Math.max(depth, 1));
-  const gap = Math.min(70, 540 / leaves);
-  const x = (node) => 300 + (node.across - (leaves - 1) / 2) * gap;
-  const y = (node) => 12 + node.depth * step;
-  const radius = Math.max(2, Math.min(6, gap / 2.5, step / 2.5));
-  const edges = nodes.slice(1).map((node) =>
-    svg("line", { x1: x(nodes[node.parent]), y1: y(nodes[node.parent]), x2: x(node), y2: y(node) }));
-  const dots = nodes.map((node) => {
-    const r = node.effect || !node.index ? radius + 2 : radius;
-    const dot = svg("circle", { cx: x(node), cy: y(node), r, class: classOf(node) }, svg("title", {}, node.text));
-    dot.addEventListener("click", () => choose(node));
-    return dot;
-  });
-  const effects = nodes.filter((node) => node.effect).map((node) =>
-    svg("text", { x: x(node) + radius + 5, y: y(node) + 4, class: classOf(node) }, signed(node.effect)));
-  const frame = { class: "tree", viewBox: `0 0 600 ${24 + depth * step}`, role: "img", "aria-label": "The reply tree" };
-  return svg("svg", frame, ...edges, ...dots, ...effects);
-}
 
 function chart(across, up, line, dots, guide) {
   const x = (value) => 44 + 286 * value, y = (value) => 185 - 177 * value;
   const segment = ([x1, y1, x2, y2], more) => svg("line", { x1: x(x1), y1: y(y1), x2: x(x2), y2: y(y2), ...more });
   const grid = [0, 0.25, 0.5, 0.75, 1].flatMap((tick) => [
     segment([0, tick, 1, tick]), segment([tick, 0, tick, 1]),
-    svg("text", { x: x(tick), y: 199 }, tick), svg("text", { x: 29, y: y(tick) + 4 }, tick),
+    svg("text", { x: x(tick), y: 199 }, `${tick}`), svg("text", { x: 29, y: y(tick) + 4 }, `${tick}`),
   ]);
   return svg("svg", { class: "chart", viewBox: "0 0 340 218", role: "img", "aria-label": `${up} against ${across}` },
     ...grid, segment(guide, { class: "guide" }),
@@ -73,8 +26,17 @@ function table(header, rows) {
       html("tr", {}, html("th", { scope: "row" }, name), ...cells.map((cell) => html("td", {}, cell)))));
 }
 
+// `Detector.report` may be given the evaluation of other threads than those that it lists.
+function isOfListed(confusion) {
+  const counts = confusion.map((cells) => cells.map(() => 0));
+  for (const { truth, said } of report.threads.filter(isTested)) counts[truth][said]++;
+  return `${counts}` === `${confusion}`;
+}
+
 function evaluationCards({ evaluation: e, labels, positive }) {
-  const card = (title, note, body) => html("div", { class: "card" }, html("h2", {}, title), body, html("p", { class: "soft" }, note));
+  const card = (title, caption, body) => html("div", { class: "card" }, html("h2", {}, title), body, note(caption));
+  const isListed = isOfListed(e.confusion);
+  const leading = (text, place) => (isListed ? html("a", { href: linkTo(place) }, text) : text);
   const own = e.classes[positive], share = own.threads / e.threads;
   const leftOut = Object.entries(e.left_out).filter(([, n]) => n).map(([why, n]) => `${whole(n)} ${why.replaceAll("_", " ")}`);
   return [
@@ -84,8 +46,10 @@ function evaluationCards({ evaluation: e, labels, positive }) {
         const c = e.classes[label];
         return [label, ...["precision", "recall", "f1"].map((name) => estimate(c, name)), whole(c.threads)];
       }))),
-    card("Confusion matrix", "A row for each true label, and a column for what the model said.",
-      table(["", ...labels.map((label) => `said ${label}`)], e.confusion.map((row, i) => [labels[i], ...row.map(whole)]))),
+    card("Confusion matrix", "A row for each true label, and a column for what the model said. " +
+      (isListed ? "A count leads to its threads." : "It counts other threads than those listed in this report."),
+      table(["", ...labels.map((label) => `said ${label}`)], e.confusion.map((cells, truth) =>
+        [labels[truth], ...cells.map((count, said) => (count ? leading(whole(count), { show: cellName(truth, said) }) : "0"))]))),
     card("Precision among the top N", `Reading threads at random would give ${fixed(share)}.`,
       table(["Highest scores", `Truly ${positive}`, "Precision"],
         e.top.map((top) => [whole(top.threads), whole(Math.round(top.threads * top.precision)), fixed(top.precision)]))),
@@ -96,6 +60,6 @@ function evaluationCards({ evaluation: e, labels, positive }) {
         e.calibration.map((bin) => [bin.score, bin.share, 2 + 6 * Math.sqrt(bin.threads / e.threads), `${bin.threads} threads`]), [0, 0, 1, 1])),
     card("By event", e.events.length ? `Precision and recall are those of ${positive}.` : "No thread names its event.",
       e.events.length > 0 && table(["Event", "Threads", "Macro-F1", "Precision", "Recall"],
-        e.events.map((row) => [row.event, whole(row.threads), ...["macro_f1", "precision", "recall"].map((name) => estimate(row, name))]))),
+        e.events.map((row) => [leading(row.event, { event: row.event }), whole(row.threads), ...["macro_f1", "precision", "recall"].map((name) => estimate(row, name))]))),
   ];
 }
