@@ -12,6 +12,7 @@ from fhgraph.encoding.readability import choose_encoder
 from fhgraph.errors import InputError, is_exhaustion
 from fhgraph.evaluation import scoring
 from fhgraph.evaluation.decision import check_goal
+from fhgraph.evidence.fact_checks import FactCheckIndex
 from fhgraph.labels import class_numbers
 from fhgraph.methods import METHODS
 from fhgraph.methods.base import Method
@@ -19,8 +20,8 @@ from fhgraph.model import folder as model_folder
 from fhgraph.model.trained import TrainedModel
 from fhgraph.nn.backends import check_backend
 from fhgraph.nn.training import History
-from fhgraph.report import page
-from fhgraph.report.predictions import Prediction, Predictions, predict
+from fhgraph.report.collected import Report
+from fhgraph.report.predictions import Prediction, Predictions, predict, with_stories
 from fhgraph.runtime import parallel
 from fhgraph.runtime.files import StrPath
 from fhgraph.runtime.settings import Seed, checked, overridden
@@ -30,6 +31,7 @@ from fhgraph.thread import Thread, as_threads, fingerprint, in_batches
 log = logging.getLogger(__name__)
 
 Inputs = Iterable[Thread | str]  # a string is a source with no replies, numbered from 0
+FactChecks = StrPath | FactCheckIndex | None  # a file, or what `load_fact_checks` gave
 
 
 class Detector:
@@ -135,19 +137,48 @@ class Detector:
         """Probabilities [threads, classes], with the columns in the order of `labels`."""
         return self._probabilities(self.predictions(threads))
 
-    def predictions(self, threads: Inputs) -> Predictions:
-        """The records of `fhgraph-predict`. Their `to_frame()` gives a DataFrame."""
-        return Predictions(record for _, record in self.stream(_batches(threads)))
+    def predictions(
+        self, threads: Inputs, *, fact_checks: FactChecks = None, stories: bool = False
+    ) -> Predictions:
+        """The records of `fhgraph-predict`. Their `to_frame()` gives a DataFrame.
 
-    def explain(self, threads: Inputs) -> Predictions:
-        """`predictions`, with each thread's telling replies and nearest training threads."""
-        return Predictions(record for _, record in self.stream(_batches(threads), explain=True))
+        `fact_checks` adds the claims that each source matches, and `stories` each one's story.
+        """
+        found = self.stream(_batches(threads), fact_checks=fact_checks, stories=stories)
+        return Predictions(record for _, record in found)
+
+    def explain(
+        self, threads: Inputs, *, fact_checks: FactChecks = None, stories: bool = False
+    ) -> Predictions:
+        """`predictions`, with the reasons for each score."""
+        asked: dict[str, Any] = {"fact_checks": fact_checks, "stories": stories}
+        found = self.stream(_batches(threads), explain=True, **asked)
+        return Predictions(record for _, record in found)
 
     def stream(
-        self, batches: Iterable[Sequence[Thread]], *, explain: bool = False
+        self,
+        batches: Iterable[Sequence[Thread]],
+        *,
+        explain: bool = False,
+        brief: bool = False,
+        fact_checks: FactChecks = None,
+        stories: bool = False,
     ) -> Iterator[tuple[Thread, Prediction]]:
-        """Each thread with its record, a batch at a time."""
-        return predict(self.model, map(self._note_limit, batches), explain)
+        """Each thread with its record, a batch at a time; with `stories`, once all are scored.
+
+        `brief` leaves out of the explanations what is dear to find: phrases and stance.
+        """
+        index = None if fact_checks is None else self.load_fact_checks(fact_checks)
+        found = predict(self.model, map(self._note_limit, batches), explain, brief, index)
+        return with_stories(self.model, found) if stories else found
+
+    def load_fact_checks(
+        self, file: StrPath | FactCheckIndex, encoding: str | None = None
+    ) -> FactCheckIndex:
+        """Read and index a file once, to give as `fact_checks` to any number of calls."""
+        if isinstance(file, FactCheckIndex):
+            return file
+        return FactCheckIndex.of_file(file, self.model.method, encoding)
 
     def embed(self, threads: Inputs) -> np.ndarray:
         """The vectors that the method classifies, as float32 [threads, width]."""
@@ -156,30 +187,46 @@ class Detector:
         # With no thread at all, still learn the width.
         return np.concatenate(found or [embed(as_threads([""], texts=True))[:0]])
 
-    def evaluate(self, threads: Iterable[Thread], report: StrPath | None = None) -> dict[str, Any]:
+    def evaluate(
+        self,
+        threads: Iterable[Thread],
+        report: StrPath | None = None,
+        *,
+        fact_checks: FactChecks = None,
+    ) -> dict[str, Any]:
         """The scores of `fhgraph-evaluate --json`, on the real, labelled threads that are new.
 
-        With `report`, the HTML report of those threads and scores is written there too.
+        With `report`, the HTML report of those threads and scores is written there too, with
+        any `fact_checks` that they match.
         """
+        if fact_checks is not None and report is None:
+            raise InputError("fact checks move no score; ask for a report to see them")
         kept, left_out = scoring.threads_to_score(as_threads(threads), self.model.seen, self.task)
         if not kept:
             counts = ", ".join(f"{n} {why.replace('_', ' ')}" for why, n in left_out.items())
             raise InputError(f"nothing to evaluate ({counts}); give new, labelled threads")
         class_numbers(kept, self.labels)  # an unknown label should fail before any encoding
-        records = self.predictions(kept) if report is None else self.explain(kept)
+        found = self.stream(
+            _batches(kept), explain=report is not None, brief=True, fact_checks=fact_checks
+        )
+        records = Predictions(record for _, record in found)
         tested = (kept, self._probabilities(records), self.labels, self.model.decision.positive)
         scores = scoring.evaluate(*tested, self.threshold) | {"left_out": left_out}
         if report is not None:
-            page.write_scored(report, self.model, zip(kept, records, strict=True), scores)
+            Report(self.model, zip(kept, records, strict=True)).write(report, scores)
         return scores
 
     def report(
-        self, threads: Inputs, path: StrPath, evaluation: dict[str, Any] | None = None
+        self,
+        threads: Inputs,
+        path: StrPath,
+        evaluation: dict[str, Any] | None = None,
+        *,
+        fact_checks: FactChecks = None,
     ) -> None:
         """Write the HTML report to `path`. `evaluation` is what `evaluate` returned."""
-        page.write_scored(
-            path, self.model, self.stream(_batches(threads), explain=True), evaluation
-        )
+        found = self.stream(_batches(threads), explain=True, brief=True, fact_checks=fact_checks)
+        Report(self.model, found).write(path, evaluation)
 
     def save(self, folder: StrPath) -> None:
         """Write the model to `folder`, replacing in one step any model that is there."""

@@ -11,9 +11,9 @@ from fhgraph.labels import TASKS
 
 def main(argv: Sequence[str] | None = None) -> int:
     shared = ("model", *common.DATA_OPTIONS, "--device", "--encoder", "--report", "--json")
-    return common.Parser("evaluate", __doc__, *shared, *common.GOAL_OPTIONS).run(
-        run, argv, is_shared=True
-    )
+    parser = common.Parser("evaluate", __doc__, *shared, *common.GOAL_OPTIONS)
+    parser.add_argument("--fact-checks", metavar="FILE", help="show matching claims in the report")
+    return parser.run(run, argv, is_shared=True)
 
 
 def run(args: argparse.Namespace) -> None:
@@ -22,6 +22,6 @@ def run(args: argparse.Namespace) -> None:
     if detector.task in TASKS:  # it puts the labels as published into its own task
         args.task = args.task or "custom"
     report = args.report and (args.report if args.is_first else os.devnull)
-    scores = detector.evaluate(common.load(args), report or None)
+    scores = detector.evaluate(common.load(args), report or None, fact_checks=args.fact_checks)
     result, summary = printing.describe(detector)
     printing.show(result | scores, [summary, *printing.score_lines(scores)], args.json)

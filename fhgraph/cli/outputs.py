@@ -10,7 +10,16 @@ from fhgraph.runtime.files import MODEL_SUFFIXES
 
 def check_outputs(args: argparse.Namespace, *outputs: str | None) -> None:
     """Refuse at once an output file that is a folder, another output, or part of an input."""
-    names = ("data", "model", "encoder", "prompts", "synthetic", "classes", "topics")
+    names: tuple[str, ...] = (
+        "data",
+        "model",
+        "encoder",
+        "prompts",
+        "synthetic",
+        "classes",
+        "topics",
+    )
+    names += ("fact_checks",)
     inputs = [Path(found).expanduser() for name in names if (found := getattr(args, name, None))]
     inputs += [Path("/dev/stdin")] * (args.data == "-")  # which may be a redirected file
     paths = [Path(out).resolve() for out in outputs if out]

@@ -2,7 +2,8 @@
 
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from dataclasses import replace
 from functools import cache, cached_property
 from itertools import chain
@@ -18,7 +19,7 @@ from fhgraph.encoding.bert import Bert, is_plain_bert
 from fhgraph.encoding.identity import has_revision, is_commit, model_digest
 from fhgraph.encoding.pooling import MEAN, Pooling
 from fhgraph.encoding.readability import Vocabulary
-from fhgraph.encoding.sentence_model import own_pooling, own_prompt
+from fhgraph.encoding.sentence_model import E5_PASSAGE_PREFIX, E5_PREFIX, own_pooling, own_prompt
 from fhgraph.encoding.tokenizer import AnyTokenizer, open_tokenizer
 from fhgraph.encoding.transformer import Transformer, padded
 from fhgraph.errors import InputError
@@ -42,6 +43,17 @@ _LAST, _INNER = "", "inner "  # what a key in the cache starts with
 _ENCODING = threading.RLock()
 
 _Wanted = tuple[str, str]  # the layers, and a prepared text
+_is_kept = ContextVar("is_kept", default=True)
+
+
+@contextmanager
+def not_cached() -> Iterator[None]:
+    """For texts that will not come again: the cache is read, and nothing is added to it."""
+    token = _is_kept.set(False)
+    try:
+        yield
+    finally:
+        _is_kept.reset(token)
 
 
 class Encoded(NamedTuple):
@@ -147,19 +159,26 @@ class TextEncoder:
             known.update(new)
         return np.array([known[key] == b"\1" for key in keys], bool)
 
-    def encode(self, texts: Sequence[str]) -> np.ndarray:
-        """One float32 row for each text: [texts, width]."""
+    def encode(self, texts: Sequence[str], *, passages: bool = False) -> np.ndarray:
+        """One float32 row for each text: [texts, width].
+
+        `passages` are texts to be searched, for which an E5 model expects another prefix.
+        """
         if isinstance(texts, str):
             raise InputError("expected a list of texts, not one string")
-        vectors, rows, _ = self.encode_distinct([checked("a text", text, str) for text in texts])
+        texts = [checked("a text", text, str) for text in texts]
+        vectors, rows, _ = self.encode_distinct(texts, passages=passages)
         return vectors[rows]
 
-    def encode_distinct(self, texts: Sequence[str], inner: Sequence[str] = ()) -> Encoded:
+    def encode_distinct(
+        self, texts: Sequence[str], inner: Sequence[str] = (), *, passages: bool = False
+    ) -> Encoded:
         """Also the inner-layer mean of each text in `inner`, which holds less of its topic."""
         row_of: dict[_Wanted, int] = {}
 
         def numbered(layers: str, texts: Sequence[str]) -> np.ndarray:
-            rows = (row_of.setdefault((layers, self._prepared(t)), len(row_of)) for t in texts)
+            prepared = (self._prepared(text, passages) for text in texts)
+            rows = (row_of.setdefault((layers, text), len(row_of)) for text in prepared)
             return np.fromiter(rows, np.int64)
 
         # With no text at all, still learn the width.
@@ -218,8 +237,9 @@ class TextEncoder:
             return True
         return not is_commit(revision) and revision == self.fingerprint
 
-    def _prepared(self, text: str) -> str:
-        return self.prefix + normalise(text)
+    def _prepared(self, text: str, is_passage: bool = False) -> str:
+        is_e5_passage = is_passage and self.prefix == E5_PREFIX
+        return (E5_PASSAGE_PREFIX if is_e5_passage else self.prefix) + normalise(text)
 
     def _vectors(self, wanted: list[_Wanted]) -> Iterator[tuple[int, np.ndarray]]:
         """Each one's position and vector: first those in the cache, then the rest as computed."""
@@ -257,8 +277,9 @@ class TextEncoder:
                     for place, text in enumerate(texts)
                     for row in missing[text]
                 }
-                store.put((keys[row], vector.tobytes()) for row, vector in new.items())
-                keep_within_limit()
+                if _is_kept.get():
+                    store.put((keys[row], vector.tobytes()) for row, vector in new.items())
+                    keep_within_limit()
                 yield from new.items()
                 bar.update(len(texts))
 

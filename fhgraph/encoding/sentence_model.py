@@ -24,7 +24,7 @@ _MODES = {
 }
 _ACTIVATIONS = {kind.__name__: kind for kind in (nn.Identity, nn.Tanh, nn.ReLU, nn.GELU, nn.SiLU)}
 # The E5 models were trained to expect a prefix, but only their model cards say so.
-_E5_PREFIX = "query: "
+E5_PREFIX, E5_PASSAGE_PREFIX = "query: ", "passage: "
 _E5_CARD = b'Each input text should start with "query: "'
 _E5_WEIGHTS = {  # for copies without the card
     "a2ade532cf9691244fefb4678e5b32ec",  # e5-small-v2
@@ -71,7 +71,7 @@ def own_prompt(files: ModelFiles) -> str:
         is_described = _described(files, "modules.json") or files.commit is None
         config = _described(files, "config_sentence_transformers.json") if is_described else {}
         prompt = (config.get("prompts") or {}).get(config.get("default_prompt_name") or "query")
-        return prompt or (_E5_PREFIX if _is_e5(files) else "")
+        return prompt or (E5_PREFIX if _is_e5(files) else "")
 
 
 def _is_e5(files: ModelFiles) -> bool:

@@ -8,13 +8,13 @@ from fhgraph.thread import spread
 
 TRIED = 32  # replies, across a thread's whole length; each costs one more scoring
 NAMED = 3
-LEAST = 0.01  # of probability; a smaller effect is not worth a reader's time
+LEAST = 0.05  # in log-odds; a smaller effect is not worth a reader's time
 
 
 def reply_effects(
     sizes: np.ndarray, scores: np.ndarray, without: Callable[[np.ndarray, np.ndarray], np.ndarray]
 ) -> list[list[tuple[int, float]]]:
-    """For each thread, its replies' positions and how much they raise the score; largest first.
+    """For each thread, its replies' positions and how much they raise its log-odds; largest first.
 
     `sizes` counts each thread's posts, and `without` scores some threads, each less one reply.
     """

@@ -1,15 +1,15 @@
-"""One record for each scored thread, and its forms in JSON Lines, CSV and a DataFrame."""
+"""One record for each scored thread, with the evidence that was asked for."""
 
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-import numpy as np
-
-from fhgraph.errors import InputError
-from fhgraph.evidence.replies import reply_effects
+from fhgraph.evidence.explanations import explanations
+from fhgraph.evidence.fact_checks import FactCheckIndex
+from fhgraph.evidence.stories import stories
 from fhgraph.model.trained import TrainedModel
-from fhgraph.runtime import parallel, tabular
+from fhgraph.report import columns
+from fhgraph.runtime import parallel
+from fhgraph.runtime.progress import progress
 from fhgraph.thread import Thread, fingerprint
 
 Prediction = dict[str, Any]
@@ -20,31 +20,45 @@ class Predictions(list[Prediction]):
 
     def to_frame(self) -> Any:
         """A pandas DataFrame with a row for each thread, and a `p(LABEL)` column for each class."""
-        try:
-            import pandas
-        except ImportError:
-            raise InputError("a DataFrame needs pandas: pip install pandas") from None
-        return pandas.json_normalize(self, max_level=1).rename(
-            columns=lambda name: re.sub(r"(?s)^probabilities\.(.*)", r"p(\1)", name)
-        )
+        return columns.frame(self)
 
 
 def predict(
-    model: TrainedModel, batches: Iterable[Sequence[Thread]], explain: bool = False
+    model: TrainedModel,
+    batches: Iterable[Sequence[Thread]],
+    explain: bool = False,
+    brief: bool = False,
+    fact_checks: FactCheckIndex | None = None,
 ) -> Iterator[tuple[Thread, Prediction]]:
+    def work(threads: Sequence[Thread]) -> list[Prediction]:
+        records = _records(model, threads, explain, brief)
+        if fact_checks is not None:
+            matches = fact_checks.match([thread.source.text for thread in threads])
+            for record, found in zip(records, matches, strict=True):
+                record["fact_checks"] = found
+        return records
+
     parallel.check_same("model", model.summary)
-    scored = parallel.map_jobs(
-        lambda batch: _records(model, batch, explain), filter(None, batches), threads=fingerprint
-    )
-    for threads, records in scored:
+    for threads, records in parallel.map_jobs(work, filter(None, batches), threads=fingerprint):
         yield from zip(threads, records, strict=True)
 
 
-def _records(model: TrainedModel, threads: Sequence[Thread], explain: bool) -> list[Prediction]:
-    method, task, positive = model.method, model.summary()["task"], model.decision.positive
+def with_stories(
+    model: TrainedModel, scored: Iterable[tuple[Thread, Prediction]]
+) -> Iterator[tuple[Thread, Prediction]]:
+    """Nothing comes until all are scored, since the last thread may join any story."""
+    pairs = list(progress("Scoring", scored, unit=" threads"))
+    names = stories(model.method, [t.id for t, _ in pairs], [t.source.text for t, _ in pairs])
+    for (thread, record), name in zip(pairs, names, strict=True):
+        yield thread, record | {"story": name}
+
+
+def _records(
+    model: TrainedModel, threads: Sequence[Thread], explain: bool, brief: bool
+) -> list[Prediction]:
+    method, task = model.method, model.summary()["task"]
     found, is_read = method.inspect(threads), method.reads(threads)
     probabilities = model.probabilities(found.logits, is_read)
-    read = [method.posts_read(thread) for thread in threads]
     records: list[Prediction] = [
         {
             "id": thread.id,
@@ -54,42 +68,11 @@ def _records(model: TrainedModel, threads: Sequence[Thread], explain: bool) -> l
             "unfamiliar": None if found.unfamiliar is None else bool(found.unfamiliar[i]),
             "source_missing": thread.source_missing,
             "unreadable": not is_read[i],
-            "replies_read": len(read[i]) - 1,
+            "replies_read": len(method.posts_read(thread)) - 1,
         }
         for i, (thread, label) in enumerate(zip(threads, model.decide(probabilities), strict=True))
     ]
     if not explain:
         return records
-
-    def without(numbers: np.ndarray, replies: np.ndarray) -> np.ndarray:
-        return model.probabilities(found.without(numbers, replies), is_read[numbers])[:, positive]
-
-    effects = reply_effects(np.array([*map(len, read)]), probabilities[:, positive], without)
-    for i, record in enumerate(records):
-        record["replies"] = [{"id": read[i][n].id, "effect": e} for n, e in effects[i]]
-        record["nearest"] = None
-        if found.nearest is not None and is_read[i]:
-            record["nearest"] = [model.trained_on[n] for n in found.nearest[i].tolist() if n >= 0]
-    return records
-
-
-def csv_header(labels: Sequence[str], explain: bool) -> bytes:
-    shares = [f"p({label})" for label in labels]
-    names = ["id", "label", *shares, "task", "unfamiliar", "source_missing", "text"]
-    return tabular.START + tabular.csv_line(
-        [*names, *["replies", "nearest"] * explain, "unreadable", "replies_read"]
-    )
-
-
-def csv_row(record: Prediction, thread: Thread) -> bytes:
-    cells = [
-        record["id"],
-        record["label"],
-        *(round(share, 6) for share in record["probabilities"].values()),
-        *(record[name] for name in ("task", "unfamiliar", "source_missing")),
-        thread.source.text[:1000],
-    ]
-    if "replies" in record:
-        cells.append("; ".join(f"{r['id']} ({r['effect']:+.3f})" for r in record["replies"]))
-        cells.append("; ".join(record["nearest"] or []))
-    return tabular.csv_line([*cells, record["unreadable"], record["replies_read"]])
+    reasons = explanations(model, threads, found, is_read, brief)
+    return [record | more for record, more in zip(records, reasons, strict=True)]
