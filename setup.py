@@ -4,7 +4,8 @@ from pathlib import Path
 from setuptools import find_packages, setup
 
 ROOT = Path(__file__).parent
-COMMANDS = ["data", "generate", "train", "predict", "evaluate", "compare", "quality"]
+COMMANDS = ["data", "generate", "train", "predict", "evaluate", "compare", "quality", "serve"]
+SERVE = ["fastapi>=0.132", "uvicorn>=0.30"]
 
 setup(
     name="fhgraph",
@@ -40,7 +41,10 @@ setup(
     extras_require={
         "plot": ["matplotlib>=3.8"],
         "scatter": ["torch-scatter>=2.1"],
+        "serve": SERVE,
         "dev": [
+            *SERVE,
+            "httpx>=0.27",
             "pytest>=8",
             "hypothesis>=6.100",
             "ruff>=0.17,<0.18",

@@ -13,6 +13,7 @@ COMMANDS = {
     "quality": "compare synthetic threads with real ones",
     "train": "train a detector",
     "predict": "score threads",
+    "serve": "score threads over HTTP, and learn from verdicts",
     "evaluate": "score a model on labelled threads",
     "compare": "compare methods on the same splits",
 }

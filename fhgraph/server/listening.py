@@ -1,0 +1,53 @@
+"""Running the application under uvicorn, until Ctrl-C or SIGTERM."""
+
+import signal
+import socket
+from contextlib import suppress
+
+import uvicorn
+from starlette.types import ASGIApp
+
+from fhgraph.errors import InputError
+
+_GRACE = 20  # seconds for the requests in hand
+
+
+def bound(host: str, port: int) -> socket.socket:
+    """It refuses connections until `serve`, so a client never waits for a model to load."""
+    # asyncio turns off Nagle's delay of 40 ms only where the protocol is named.
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    listener = socket.socket(family, socket.SOCK_STREAM, socket.IPPROTO_TCP)
+    listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    try:
+        listener.bind((host, port))
+    except (OSError, OverflowError) as error:
+        listener.close()
+        raise InputError(
+            f"cannot listen on {host}, port {port} ({error}); give another --host or --port"
+        ) from None
+    return listener
+
+
+def address(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+def serve(app: ASGIApp, listener: socket.socket) -> None:
+    """Returns once it has been told to stop, and has answered the requests in hand."""
+    config = uvicorn.Config(
+        app,
+        ws="none",
+        lifespan="off",
+        log_level="error",
+        access_log=False,
+        server_header=False,
+        timeout_graceful_shutdown=_GRACE,
+    )
+    # Once it has stopped, uvicorn raises the signal again, and SIGTERM would then skip the save.
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        with suppress(KeyboardInterrupt):
+            uvicorn.Server(config).run([listener])
+    finally:
+        signal.signal(signal.SIGTERM, before)
