@@ -5,7 +5,6 @@ import logging
 import os
 from collections.abc import Sequence
 from importlib.util import find_spec
-from pathlib import Path
 
 from fhgraph.cli import common
 from fhgraph.errors import InputError

@@ -38,7 +38,7 @@ class Report:
         score = record["probabilities"][self.model.method.labels[self.model.decision.positive]]
         keep = heapq.heappush if len(self._top) < self._wanted else heapq.heappushpop
         keep(self._top, (score, -len(self._entries), thread, record))
-        self._entries.append(page.entry(self.model, thread, record))
+        self._entries.append(page.entry(self.model, thread, record) | {"isBrief": self._wanted > 0})
         self._sources.append(thread.source.text)
         self._stories.append(record.get("story"))
 

@@ -17,11 +17,6 @@ _EXCERPT = 300
 Entry = dict[str, Any]
 
 
-def entry(model: TrainedModel, thread: Thread, prediction: Prediction) -> Entry:
-    """All that the page needs of one thread, which does not grow with the thread."""
-    return row(model, thread, prediction.get("story")) | details(model, thread, prediction)
-
-
 def row(model: TrainedModel, thread: Thread, story: str | None) -> Entry:
     """What is listed and filtered on, apart from the score. Empty fields are left out."""
     found = {
@@ -35,14 +30,19 @@ def row(model: TrainedModel, thread: Thread, story: str | None) -> Entry:
         "seen": thread in model.seen,
         "sourceMissing": thread.source_missing,
     }
-    return {name: value for name, value in found.items() if value is not None and value is not False}
+    return {
+        name: value for name, value in found.items() if value is not None and value is not False
+    }
 
 
 def details(model: TrainedModel, thread: Thread, prediction: Prediction) -> Entry:
     """The score, the posts and the evidence. A post is [its parent's place, text, effect]."""
     effects = {reply["id"]: reply["effect"] for reply in prediction["replies"]}
     stance = prediction.get("stance")
-    named = {*effects, *(r["id"] for r in (stance["denials"] + stance["questions"] if stance else ()))}
+    named = {
+        *effects,
+        *(r["id"] for r in (stance["denials"] + stance["questions"] if stance else ())),
+    }
     kept = {i for i, post in enumerate(thread.posts) if i < POSTS_SHOWN or post.id in named}
     shown = pruned(thread.posts, kept)
     place = {post.id: i for i, post in enumerate(shown)}
@@ -72,6 +72,18 @@ def details(model: TrainedModel, thread: Thread, prediction: Prediction) -> Entr
             for kind in ("denials", "questions")
         },
     }
+
+
+def texts(thread: Thread, most: int) -> tuple[list[str], bool]:
+    """The first texts that `details` shows, up to `most` characters; and whether there is more."""
+    found: list[str] = []
+    is_cut = len(thread.posts) > POSTS_SHOWN
+    for post in thread.posts[:POSTS_SHOWN]:
+        if most <= 0:
+            return found, True
+        found.append(clipped(post.text, min(most, CHARACTERS)))
+        most, is_cut = most - len(found[-1]), is_cut or found[-1] != post.text
+    return found, is_cut
 
 
 def clipped(text: str, most: int = CHARACTERS) -> str:

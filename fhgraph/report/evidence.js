@@ -17,7 +17,7 @@ function phraseRanges(text, phrases) {
 // A reply's opening, which leads to its place in the thread.
 const quoted = (node) => html("button", { type: "button", class: "quote", dir: "auto", click: () => showPost(node) }, node.text || "(no text)");
 
-function reasons({ sourceScore, phrases, size, unreadable, repliesRead, score }, { nodes }) {
+function reasons({ sourceScore, phrases, size, unreadable, repliesRead, score, isBrief }, { nodes }) {
   if (unreadable) return null;
   const replies = nodes.filter((node) => node.effect).sort((a, b) => Math.abs(b.effect) - Math.abs(a.effect));
   const effect = (value) => figure(signed(value), direction(value));
@@ -31,7 +31,8 @@ function reasons({ sourceScore, phrases, size, unreadable, repliesRead, score },
     phrases.length + replies.length
       ? note("Only the largest effects found are named; other words and replies count too. " +
         `Each is measured by scoring without it, in log-odds: +0.7 doubles the odds of ${report.positive}.`)
-      : note(`No single phrase ${size > 1 ? "or reply " : ""}that was tried moves it much.`));
+      : (size > 1 || !isBrief) && note(`No single ${[!isBrief && "phrase", size > 1 && "reply"].filter(Boolean).join(" or ")} that was tried moves it much.`),
+    isBrief && note("Phrases and stance were read only for the top of the ranking. fhgraph-predict --explain reads them for every thread."));
 }
 
 function stances({ stance }, { nodes }) {

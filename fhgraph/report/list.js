@@ -74,6 +74,7 @@ function drawListNote(place) {
   const isSearching = list.terms.length > 0, read = source.shareRead();
   say("list-note", [
     place.view === "picks" && "Verdicts on these should teach the detector most. They are chosen again as it learns.",
+    place.show === "denied" && report.threads.some(({ isBrief }) => isBrief) && "Stance was read only for the top of the ranking.",
     isSearching && read < 1 && `Only the sources' openings were searched so far. Reading the replies: ${Math.floor(100 * read)}%.`,
     isSearching && read === 1 && list.unseen && `Search saw only part of ${counted(list.unseen, "long thread")} that did not match.`,
   ].filter(Boolean).join(" "));

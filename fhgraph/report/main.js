@@ -33,7 +33,7 @@ function refresh() {
   refilter(place);
   const index = list.threads.indexOf(opened.thread);
   if (index >= pageStart() && index < pageStart() + PAGE && place.view !== "picks") list.cursor = index;
-  if (!place.thread && (!opened.thread || (index < 0 && place.q))) opened.thread = list.threads[list.cursor];
+  if (!place.thread) opened.thread ??= list.threads[list.cursor];
   drawAll(place);
 }
 

@@ -6,13 +6,13 @@ As a file it holds its threads. Served, it holds none and asks for them: see `se
 import base64
 import hashlib
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from importlib.resources import files
 from string import Template
 from typing import Any
 
 from fhgraph.model.trained import TrainedModel
-from fhgraph.report.entries import Entry, entry
+from fhgraph.report.entries import Entry, details, row
 from fhgraph.report.predictions import Prediction
 from fhgraph.runtime.files import StrPath, digest, replacing
 from fhgraph.thread import Thread
@@ -25,13 +25,9 @@ _SCRIPTS = (
 )
 
 
-def write_scored(
-    path: StrPath,
-    model: TrainedModel,
-    scored: Iterable[tuple[Thread, Prediction]],
-    evaluation: dict[str, Any] | None,
-) -> None:
-    write(path, model, [entry(model, *pair) for pair in scored], evaluation)
+def entry(model: TrainedModel, thread: Thread, prediction: Prediction) -> Entry:
+    """All that the file holds of one thread, which does not grow with the thread."""
+    return row(model, thread, prediction.get("story")) | details(model, thread, prediction)
 
 
 def write(

@@ -1,10 +1,7 @@
 """POST /predict: the records of fhgraph-predict, with its options chosen by each request."""
 
 import asyncio
-import copy
 from collections.abc import Sequence
-from dataclasses import replace
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 from fastapi import APIRouter, Request, Response

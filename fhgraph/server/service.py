@@ -1,10 +1,8 @@
 """What a server holds: the detector, DATA's threads with their scores, and the verdicts."""
 
 import asyncio
-import copy
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from dataclasses import replace
 from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
