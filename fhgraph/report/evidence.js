@@ -15,7 +15,8 @@ function phraseRanges(text, phrases) {
 }
 
 // A reply's opening, which leads to its place in the thread.
-const quoted = (node) => html("button", { type: "button", class: "quote", dir: "auto", click: () => showPost(node) }, node.text || "(no text)");
+const quoted = (node, lead) =>
+  html("button", { type: "button", class: "quote", click: () => showPost(node) }, lead, html("bdi", {}, node.text || "(no text)"));
 
 function reasons({ sourceScore, phrases, size, unreadable, repliesRead, score, isBrief }, { nodes }) {
   if (unreadable) return null;
@@ -25,8 +26,8 @@ function reasons({ sourceScore, phrases, size, unreadable, repliesRead, score, i
     sourceScore != null && repliesRead > 0 &&
       html("p", {}, `The source alone scores ${scoreText(sourceScore)}; with the replies, ${scoreText(score)}.`),
     items([
-      ...phrases.map((phrase) => item(effect(phrase.effect), html("q", { dir: "auto" }, phrase.text), html("span", { class: "soft" }, " in the source"))),
-      ...replies.map((node) => item(effect(node.effect), quoted(node))),
+      ...phrases.map((phrase) => item(effect(phrase.effect), html("q", { dir: "auto" }, phrase.text))),
+      ...replies.map((node) => item(effect(node.effect), quoted(node, html("span", { class: "soft" }, "Reply: ")))),
     ]),
     phrases.length + replies.length
       ? note("Only the largest effects found are named; other words and replies count too. " +
@@ -59,7 +60,7 @@ function factChecks({ factChecks: found }) {
       html("p", { dir: "auto" }, claim),
       html("p", { class: "tags" }, verdict && html("strong", { class: "tag", dir: "auto" }, `Rated: ${verdict}`),
         html("bdi", { class: "fact" }, title || id), url && html("span", { class: "fact" }, webLink(url)))))),
-    note(found.length ? "A post that debunks a claim matches it too, so read both. A match does not move the score." : "None matches."));
+    note(found.length ? "A post that debunks a claim matches it too, so read both. The figure is the match's strength; it does not move the score." : "None matches."));
 }
 
 function story(thread) {

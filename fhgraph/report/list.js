@@ -16,7 +16,7 @@ function tags(thread, ...more) {
   const said = report.labels[thread.said], story = storyOf(thread).length;
   return html("span", { class: "tags" },
     verdicts.has(thread.id) && tag(`✓ ${verdicts.get(thread.id)}`, "verdict"),
-    isFlagged(thread) ? tag(`flagged: ${said}`, "up") : report.labels.length > 2 && tag(`model: ${said}`),
+    isFlagged(thread) ? tag("flagged", "up") : report.labels.length > 2 && tag(`model: ${said}`),
     thread.label != null && tag(`labelled ${thread.label}`),
     thread.unfamiliar && tag("unlike training", "warn"),
     thread.unreadable && tag("unreadable", "warn"),

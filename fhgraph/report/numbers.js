@@ -6,8 +6,7 @@ const whole = (value) => value.toLocaleString("en");
 const counted = (count, one, many = `${one}s`) => `${whole(count)} ${count === 1 ? one : many}`;
 
 // As many digits as show on which side of the threshold a score lies.
-function digitsFor(score, threshold) {
-  let digits = 2;
+function digitsFor(score, threshold, digits = 2) {
   while (digits < 17 && score !== threshold && fixed(score, digits) === fixed(threshold, digits)) digits++;
   return digits;
 }
@@ -20,7 +19,7 @@ function thresholdDigits(ranked, threshold) {
 
 // Rounding never makes a score look certain.
 function scoreText(score) {
-  const digits = score === report.threshold ? report.digits : digitsFor(score, report.threshold);
+  const digits = score === report.threshold ? report.digits : digitsFor(score, report.threshold, score >= 0.995 ? 3 : 2);
   const text = fixed(score, digits), step = 10 ** -digits;
   return +text === 1 ? `>${fixed(1 - step, digits)}` : +text === 0 ? `<${fixed(step, digits)}` : text;
 }
