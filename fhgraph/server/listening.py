@@ -13,7 +13,7 @@ _GRACE = 20  # seconds for the requests in hand
 
 
 def bound(host: str, port: int) -> socket.socket:
-    """It refuses connections until `serve`, so a client never waits for a model to load."""
+    """It refuses connections until its `listen`, so a client never waits for a model to load."""
     # asyncio turns off Nagle's delay of 40 ms only where the protocol is named.
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     listener = socket.socket(family, socket.SOCK_STREAM, socket.IPPROTO_TCP)
@@ -33,9 +33,8 @@ def address(listener: socket.socket) -> str:
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
-def serve(app: ASGIApp, listener: socket.socket) -> None:
-    """Returns once it has been told to stop, and has answered the requests in hand."""
-    config = uvicorn.Config(
+def config(app: ASGIApp) -> uvicorn.Config:
+    return uvicorn.Config(
         app,
         ws="none",
         lifespan="off",
@@ -44,10 +43,14 @@ def serve(app: ASGIApp, listener: socket.socket) -> None:
         server_header=False,
         timeout_graceful_shutdown=_GRACE,
     )
+
+
+def serve(app: ASGIApp, listener: socket.socket) -> None:
+    """Returns once it has been told to stop, and has answered the requests in hand."""
     # Once it has stopped, uvicorn raises the signal again, and SIGTERM would then skip the save.
     before = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         with suppress(KeyboardInterrupt):
-            uvicorn.Server(config).run([listener])
+            uvicorn.Server(config(app)).run([listener])
     finally:
         signal.signal(signal.SIGTERM, before)

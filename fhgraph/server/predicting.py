@@ -13,6 +13,9 @@ from fhgraph.datasets import jsonl
 from fhgraph.datasets.dataset import Report
 from fhgraph.datasets.records import Record
 from fhgraph.detector import Detector
+from fhgraph.errors import InputError
+from fhgraph.evidence.fact_checks import FactCheckIndex
+from fhgraph.evidence.stories import stories
 from fhgraph.report.predictions import Prediction
 from fhgraph.server import schemas
 from fhgraph.server.guard import answer
@@ -20,33 +23,63 @@ from fhgraph.server.scorer import BATCH
 from fhgraph.server.service import Service
 from fhgraph.thread import Thread
 
+_EXPLAINED = 4  # threads at a time, since each costs as much as many scores
+_GOALS = 64  # that are remembered
+
 
 class _Scoring(NamedTuple):
     """Requests for which this is equal share a batch."""
 
     detector: Detector
     explain: bool
+    fact_checks: FactCheckIndex | None
 
     def __call__(self, threads: Sequence[Thread]) -> list[Prediction]:
-        return (self.detector.explain if self.explain else self.detector.predictions)(threads)
+        score = self.detector.explain if self.explain else self.detector.predictions
+        return score(threads, fact_checks=self.fact_checks)
+
+
+class _Goals:
+    """The detector with a request's own threshold. Requests with one goal get the same copy."""
+
+    def __init__(self) -> None:
+        self._detector: Detector | None = None
+        self._copies: dict[tuple[float | None, ...], Detector] = {}
+
+    def __call__(self, detector: Detector, *goal: float | None) -> Detector:
+        if all(target is None for target in goal):
+            return detector
+        if detector is not self._detector or len(self._copies) > _GOALS:
+            self._detector, self._copies = detector, {}
+        if goal not in self._copies:
+            own = copy.copy(detector)
+            own._model = replace(detector.model)  # `adjust` changes a model in place
+            precision, recall, base_rate = goal
+            self._copies[goal] = own.adjust(precision=precision, recall=recall, base_rate=base_rate)
+        return self._copies[goal]
 
 
 def router(service: Service) -> APIRouter:
-    routes = APIRouter()
+    routes, with_goal = APIRouter(), _Goals()
 
     @routes.post("/predict", response_model=schemas.Predictions)
     async def predict(body: schemas.PredictRequest, request: Request) -> Response:
         """Score threads. One version of the model scores all those of a request."""
-        state, goal = service.state, (body.precision, body.recall, body.base_rate)
-        detector = state.adjusted(*goal) if goal != (None, None, None) else state.detector
-        threads = await _read(body.threads)
-        scoring, records = _Scoring(detector, body.explain), list[Prediction]()
-        # A batch at a time, so that other requests get their turn in between.
-        for start in range(0, len(threads), BATCH):
+        if body.fact_checks and service.fact_checks is None:
+            raise InputError("the server has no fact checks; start it with --fact-checks FILE")
+        detector = with_goal(service.state.detector, body.precision, body.recall, body.base_rate)
+        index = None if body.fact_checks is False else service.fact_checks
+        scoring, records = _Scoring(detector, body.explain, index), list[Prediction]()
+        threads, step = await _read(body.threads), _EXPLAINED if body.explain else BATCH
+        for start in range(0, len(threads), step):  # other requests get their turn in between
             if start and await request.is_disconnected():
                 return Response(status_code=499)
-            job = service.scorer.submit(scoring, threads[start : start + BATCH])
+            job = service.scorer.submit(scoring, threads[start : start + step])
             records += await asyncio.wrap_future(job)
+        if body.stories:  # among this request's threads, never those of its batch
+            told = [thread.id for thread in threads], [thread.source.text for thread in threads]
+            names = await service.run(stories, detector.model.method, *told)
+            records = [found | {"story": name} for found, name in zip(records, names, strict=True)]
         if body.ranked:
             records.sort(key=lambda record: -record["probabilities"][detector.positive])
         return answer({"predictions": records})

@@ -34,10 +34,57 @@ class _Closed(BaseModel):
 class PredictRequest(_Closed):
     threads: list[SkipValidation[Thread]] = Field(max_length=MOST)
     explain: bool = Field(False, description="Add the reasons for each score")
+    fact_checks: bool | None = Field(
+        None, description="Add the claims that a source matches; by default, if the server has any"
+    )
+    stories: bool = Field(False, description="Add each thread's story, among those of this request")
     ranked: bool = Field(False, description="Highest score first")
     precision: float | None = Field(None, description="Flag as many as keeps this precision")
     recall: float | None = Field(None, description="Flag as few as reaches this recall")
     base_rate: float | None = Field(None, description="The flagged class's share in live use")
+
+
+def _added(option: str) -> Any:
+    """A field that is absent, not null, without its option."""
+    return Field(default_factory=lambda: None, description=f"Only with `{option}`")
+
+
+class Effect(_Closed):
+    id: str
+    effect: float = Field(description="In log-odds")
+
+
+class Phrase(_Closed):
+    text: str
+    start: int = Field(description="In code points of the source's text")
+    end: int
+    effect: float = Field(description="In log-odds")
+
+
+class Neighbour(_Closed):
+    id: str
+    label: str | None
+    similarity: float
+
+
+class Reply(_Closed):
+    id: str
+    probability: float
+
+
+class Stance(_Closed):
+    counts: dict[str, int]
+    denials: list[Reply]
+    questions: list[Reply]
+
+
+class FactCheck(_Closed):
+    id: str
+    claim: str
+    score: float
+    title: str | None = None
+    verdict: str | None = None
+    url: str | None = None
 
 
 class Prediction(_Closed):
@@ -51,7 +98,13 @@ class Prediction(_Closed):
     source_missing: bool
     unreadable: bool
     replies_read: int
-    replies: list[dict[str, Any]] = []
+    replies: list[Effect] = _added("explain")
+    nearest: list[Neighbour] | None = _added("explain")
+    source_score: float = _added("explain")
+    phrases: list[Phrase] = _added("explain")
+    stance: Stance | None = _added("explain")
+    fact_checks: list[FactCheck] = _added("fact_checks")
+    story: str = _added("stories")
 
 
 class Predictions(_Closed):

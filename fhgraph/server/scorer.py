@@ -26,6 +26,7 @@ class _Job(NamedTuple):
 class Scorer:
     def __init__(self) -> None:
         self._jobs: SimpleQueue[_Job | None] = SimpleQueue()
+        self._idle_since: float | None = 0
         self._thread = threading.Thread(target=self._serve, name="scorer", daemon=True)
         self._thread.start()
 
@@ -33,6 +34,10 @@ class Scorer:
         """Of `work(items)`. Jobs whose `work` is equal may share one call."""
         self._jobs.put(job := _Job(work, items, Future()))
         return job.future
+
+    def idle_for(self) -> float:
+        """Seconds since its last batch."""
+        return 0 if (since := self._idle_since) is None else time.monotonic() - since
 
     def close(self) -> None:
         self._jobs.put(None)
@@ -43,6 +48,7 @@ class Scorer:
         with hidden(True):
             while jobs := self._gather(expected, deadline):
                 start, alike = time.monotonic(), dict[Work, list[_Job]]()
+                self._idle_since = None
                 for job in jobs:
                     if job.future.set_running_or_notify_cancel():
                         alike.setdefault(job.work, []).append(job)
@@ -51,7 +57,7 @@ class Scorer:
                 # wait for them, the first would be scored alone.
                 end, expected = time.monotonic(), len(jobs) + waiting
                 deadline = end + min(_PATIENCE * (end - start), _LONGEST_WAIT)
-                del jobs, alike  # a request's text is not kept while idle
+                self._idle_since = end
 
     def _gather(self, expected: int, deadline: float) -> list[_Job]:
         """Empty once closed."""

@@ -11,6 +11,7 @@ import numpy as np
 
 from fhgraph.detector import Detector
 from fhgraph.errors import InputError
+from fhgraph.evidence.fact_checks import FactCheckIndex
 from fhgraph.labels import plain
 from fhgraph.runtime.files import StrPath
 from fhgraph.server.learner import Learner
@@ -36,7 +37,7 @@ class Service:
         threads: Sequence[Thread],
         verdict_file: StrPath,
         *,
-        fact_checks: Any = None,
+        fact_checks: FactCheckIndex | None = None,
         out: StrPath | None = None,
     ) -> None:
         self.threads, self.fact_checks, self.out = list(threads), fact_checks, out
@@ -50,7 +51,7 @@ class Service:
             self.state = State(0, detector, detector.predict_proba(self.threads))
             self.scorer = Scorer()
             stack.callback(self.scorer.close)
-            self.learner = Learner(self._learn, lambda: 1)
+            self.learner = Learner(self._learn, self.scorer.idle_for)
             stack.callback(self.learner.close)
             self.close = stack.pop_all().close
 
