@@ -6,9 +6,13 @@ import os
 from collections.abc import Sequence
 from importlib.util import find_spec
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from fhgraph.cli import common
 from fhgraph.errors import InputError
+
+if TYPE_CHECKING:
+    from fhgraph.server.service import Service
 
 log = logging.getLogger(__name__)
 
@@ -20,6 +24,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     add("data", nargs="?", metavar="DATA", help="threads to review, as for fhgraph-predict")
     add("--host", default="127.0.0.1", help="any but loopback needs FHGRAPH_SERVE_TOKEN set")
     add("--port", type=int, default=8000, help="by default 8000; 0 takes a free one")
+    add("--fact-checks", metavar="FILE", help="add the fact-checked claims that a source matches")
+    add("--stories", action="store_true", help="group DATA's threads by story, for the page")
     add("--verdicts", metavar="FILE", help="by default one for this DATA, in ~/.local/share")
     add("--out", metavar="FOLDER", help="for the adapted model, at POST /save and on stopping")
     return parser.run(run, argv)
@@ -33,16 +39,44 @@ def run(args: argparse.Namespace) -> None:
 
     access = Access(os.environ.get(TOKEN) or None)
     access.check_address(args.host)
-    with listening.bound(args.host, args.port) as listener:
+    _check_outputs(args)
+    with listening.bound(args.host, args.port) as listener, _service(args) as service:
         from fhgraph.server.app import create_app
-        from fhgraph.server.service import Service
-        from fhgraph.server.verdicts import default_file
 
-        detector, threads = common.load_detector(args), common.load(args) if args.data else []
-        subject = args.model if args.data in (None, "-") else args.data
-        file = args.verdicts or default_file(subject, detector.labels)
-        with Service(detector, threads, file, out=args.out) as service:
-            app = create_app(service, access)
-            listener.listen()
-            log.info("Serving on %s", listening.address(listener))
-            listening.serve(app, listener)
+        app = create_app(service, access)
+        log.info(
+            "Verdicts are kept in %s, which has %d", service.file.path, len(service.file.threads)
+        )
+        if not service.can_learn:
+            log.warning("The %s method cannot learn from them", service.state.detector.method)
+        listener.listen()
+        log.info("Serving on %s", listening.address(listener))
+        listening.serve(app, listener)
+        # A run that had nothing to learn should not replace a model that had.
+        if args.out and (service.file.threads or service.state.version):
+            service.save()
+            log.info("Saved the adapted model in %s", args.out)
+
+
+def _check_outputs(args: argparse.Namespace) -> None:
+    from fhgraph.model.folder import STARTER, check_writable
+
+    for option, output in (("--out", args.out), ("--verdicts", args.verdicts)):
+        for model in (Path(args.model), STARTER):
+            if output and Path(output).expanduser().resolve().is_relative_to(model.resolve()):
+                raise InputError(
+                    f"the model's folder is never changed; give {option} another place"
+                )
+    if args.out:
+        check_writable(args.out)
+
+
+def _service(args: argparse.Namespace) -> "Service":
+    from fhgraph.server.service import Service
+    from fhgraph.server.verdicts import default_file
+
+    detector, threads = common.load_detector(args), common.load(args) if args.data else []
+    subject = args.model if args.data in (None, "-") else args.data
+    file = args.verdicts or default_file(subject, detector.labels)
+    index = detector.load_fact_checks(args.fact_checks) if args.fact_checks else None
+    return Service(detector, threads, file, fact_checks=index, stories=args.stories, out=args.out)

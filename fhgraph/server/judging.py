@@ -11,8 +11,8 @@ from fhgraph.errors import InputError
 from fhgraph.runtime import tabular
 from fhgraph.server import schemas
 from fhgraph.server.guard import answer
-from fhgraph.server.predicting import read_thread
 from fhgraph.server.service import Service
+from fhgraph.server.verdicts import read_thread
 from fhgraph.thread import Thread, as_label, as_name
 
 _MEDIA = {"csv": "text/csv", "jsonl": "application/jsonl"}

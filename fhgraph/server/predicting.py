@@ -4,23 +4,19 @@ import asyncio
 import copy
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 from fastapi import APIRouter, Request, Response
 
-from fhgraph.datasets import jsonl
-from fhgraph.datasets.dataset import Report
-from fhgraph.datasets.records import Record
 from fhgraph.detector import Detector
 from fhgraph.errors import InputError
 from fhgraph.evidence.fact_checks import FactCheckIndex
-from fhgraph.evidence.stories import stories
 from fhgraph.report.predictions import Prediction
 from fhgraph.server import schemas
 from fhgraph.server.guard import answer
 from fhgraph.server.scorer import BATCH
-from fhgraph.server.service import Service
+from fhgraph.server.service import Service, stories_of
+from fhgraph.server.verdicts import read_thread
 from fhgraph.thread import Thread
 
 _EXPLAINED = 4  # threads at a time, since each costs as much as many scores
@@ -77,8 +73,7 @@ def router(service: Service) -> APIRouter:
             job = service.scorer.submit(scoring, threads[start : start + step])
             records += await asyncio.wrap_future(job)
         if body.stories:  # among this request's threads, never those of its batch
-            told = [thread.id for thread in threads], [thread.source.text for thread in threads]
-            names = await service.run(stories, detector.model.method, *told)
+            names = await service.run(stories_of, detector, threads)
             records = [found | {"story": name} for found, name in zip(records, names, strict=True)]
         if body.ranked:
             records.sort(key=lambda record: -record["probabilities"][detector.positive])
@@ -94,7 +89,3 @@ async def _read(values: Sequence[Any]) -> list[Thread]:
         if number % BATCH == BATCH - 1:
             await asyncio.sleep(0)  # lets other requests in
     return threads
-
-
-def read_thread(value: Any, where: str) -> Thread:
-    return next(jsonl.threads([Record(value, where)], Report()))

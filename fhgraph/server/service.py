@@ -1,10 +1,8 @@
 """What a server holds: the detector, DATA's threads with their scores, and the verdicts."""
 
 import asyncio
-import copy
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from dataclasses import replace
 from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
@@ -12,6 +10,7 @@ import numpy as np
 from fhgraph.detector import Detector
 from fhgraph.errors import InputError
 from fhgraph.evidence.fact_checks import FactCheckIndex
+from fhgraph.evidence.stories import stories
 from fhgraph.labels import plain
 from fhgraph.runtime.files import StrPath
 from fhgraph.server.learner import Learner
@@ -28,6 +27,12 @@ class State(NamedTuple):
     version: int
     detector: Detector
     probabilities: np.ndarray  # [DATA's threads, classes]
+    unfamiliar: np.ndarray | None  # [DATA's threads]
+
+
+def stories_of(detector: Detector, threads: Sequence[Thread]) -> list[str]:
+    ids, sources = [thread.id for thread in threads], [thread.source.text for thread in threads]
+    return stories(detector.model.method, ids, sources)
 
 
 class Service:
@@ -38,6 +43,7 @@ class Service:
         verdict_file: StrPath,
         *,
         fact_checks: FactCheckIndex | None = None,
+        stories: bool = False,
         out: StrPath | None = None,
     ) -> None:
         self.threads, self.fact_checks, self.out = list(threads), fact_checks, out
@@ -48,7 +54,8 @@ class Service:
         with ExitStack() as stack:
             self.file = VerdictFile(verdict_file)
             stack.callback(self.file.close)
-            self.state = State(0, detector, detector.predict_proba(self.threads))
+            self.state = State(0, detector, detector.predict_proba(self.threads), None)
+            self.stories = stories_of(detector, self.threads) if stories else None
             self.scorer = Scorer()
             stack.callback(self.scorer.close)
             self.learner = Learner(self._learn, self.scorer.idle_for)

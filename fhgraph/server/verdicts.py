@@ -9,6 +9,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from fhgraph.datasets import jsonl
 from fhgraph.datasets.dataset import Report
@@ -34,6 +35,13 @@ COMMIT"""
 def identity(thread: Thread) -> str:
     """The same when a thread returns with more replies, and not when another reuses its id."""
     return digest([thread.id, next((post.text for post in thread.posts if post.text.strip()), "")])
+
+
+def read_thread(value: Any, where: str) -> Thread:
+    try:
+        return next(jsonl.threads([Record(value, where)], Report()))
+    except OverflowError:
+        raise InputError(f"{where}: a number is too large") from None
 
 
 def default_file(subject: str, labels: Sequence[str]) -> Path:
@@ -80,7 +88,9 @@ class VerdictFile:
         threads.pop(key := identity(thread), None)
         self._db.execute("DELETE FROM verdicts WHERE identity = ?", [key])
         if thread.label is not None:
-            threads[key], line = thread, jsonl.to_line(thread, set()).decode()
+            line = jsonl.to_line(thread, set()).decode()
+            # Read back, so that nothing is stored that could stop a later start.
+            threads[key] = read_thread(json.loads(line), f"thread {thread.id!r}")
             self._db.execute("INSERT INTO verdicts (identity, thread) VALUES (?, ?)", [key, line])
 
     def _read(self) -> dict[str, Thread]:
@@ -94,8 +104,8 @@ class VerdictFile:
         if db.execute("PRAGMA user_version").fetchone()[0] > FORMAT_VERSION:
             raise InputError("a newer fhgraph wrote it")
         rows = db.execute("SELECT rowid, thread FROM verdicts ORDER BY rowid")
-        records = (Record(json.loads(line), f"row {row}") for row, line in rows)
-        return {identity(thread): thread for thread in jsonl.threads(records, Report())}
+        threads = (read_thread(json.loads(line), f"row {row}") for row, line in rows)
+        return {identity(thread): thread for thread in threads}
 
 
 def with_verdict(thread: Thread, label: str | None) -> Thread:

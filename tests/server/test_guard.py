@@ -81,7 +81,9 @@ def test_another_site_can_neither_read_nor_post(serve, sample):
         assert statuses(client, foreign, json=body) == {403}
         asked = client.options("/verdicts", headers=foreign)
         assert not any(name.startswith("access-control") for name in asked.headers)
-    form = client.post("/verdicts", content=json.dumps(body), headers={"Content-Type": "text/plain"})
+    form = client.post(
+        "/verdicts", content=json.dumps(body), headers={"Content-Type": "text/plain"}
+    )
     assert form.status_code == 415 and not client.service.verdicts()
 
     link = {"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Dest": "document"}
