@@ -70,12 +70,13 @@ function drawControls(place) {
 }
 
 function listenToControls() {
-  const choose = (name, step) => go({ [name]: byId(name).value, thread: "", page: "" }, step);
-  for (const name of ["show", "event", "story"]) byId(name).addEventListener("change", () => choose(name));
+  const menus = ["show", "event", "story"];
+  const choose = (step) => go({ ...Object.fromEntries(["q", ...menus].map((name) => [name, byId(name).value])), thread: "", page: "" }, step);
+  for (const name of menus) byId(name).addEventListener("change", () => choose());
   let pause;
   byId("q").addEventListener("input", () => {
     clearTimeout(pause);
-    if (report.threads.length < 10_000) choose("q", "typing");
-    else pause = setTimeout(() => choose("q", "typing"), 200);  // a search at each letter would slow the typing
+    if (report.threads.length < 10_000) choose("typing");
+    else pause = setTimeout(() => choose("typing"), 200);  // a search at each letter would slow the typing
   });
 }

@@ -16,7 +16,8 @@ function actionFor({ key, target, repeat, ctrlKey, metaKey, altKey }) {
   if (ctrlKey || metaKey) return key === "z" && !repeat ? undo : null;
   const moves = { j: 1, k: -1, ...(byId("list").contains(target) && { ArrowDown: 1, ArrowUp: -1 }) };
   if (Object.hasOwn(moves, key)) return () => step(moves[key]);
-  if (repeat) return null;  // a key held down must not mark thread after thread
+  // A key held down must not mark thread after thread, nor Enter press a verdict's button again.
+  if (repeat) return key === "Enter" ? () => {} : null;
   if (/^[1-9]$/.test(key) && key <= report.labels.length) return () => mark(choices()[key - 1]);
   return {
     0: () => mark(null),

@@ -38,7 +38,7 @@ def write(
 ) -> None:
     # The browser keeps verdicts under this name. Another model's report of the same threads has
     # them too; other threads, even with the same ids, do not.
-    sources = sorted((found["id"], found["posts"][0][1]) for found in entries)
+    sources = sorted((e["id"], next((p[1] for p in e["posts"] if p[1]), "")) for e in entries)
     name = digest([sorted(model.method.labels), sources])
     data = model.summary() | {"name": name, "threads": entries, "evaluation": evaluation}
     with replacing(path) as file:

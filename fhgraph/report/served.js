@@ -18,7 +18,7 @@ function takeScores(threads, { scores, said, unfamiliar }) {
 }
 
 // Asks what is new: seldom, unless the detector is learning.
-async function watch(delay) {
+function watch(delay) {
   clearTimeout(server.timer);
   server.timer = setTimeout(async () => {
     let state;
@@ -75,8 +75,7 @@ async function readTexts() {
       if (read < report.threads.length) drawListNote(address());
     }
     warn("texts");
-    list.filter = null;  // so that the search is made again
-    if (address().q) draw();
+    if (address().q) refresh();
   } catch (error) {
     server.textsRead = null;
     warn("texts", `The replies could not be searched: ${error.message}.`);
@@ -102,10 +101,11 @@ const source = {
   textsOf: (thread) => [thread.excerpt],
   // One at a time, and none for a thread that the reviewer has already passed.
   detailsOf(thread, isWanted) {
-    const explain = () => isWanted() && ask(`page/thread/${thread.position}?run=${report.run}`);
+    const explain = () => isWanted() && ask(`page/thread/${thread.position}?of=${report.name}`);
     return (server.explaining = server.explaining.then(explain, explain));
   },
   async save(changes) {
+    if ((await ask("page/name")) !== report.name) throw new Error("the server has other threads now");  // which may use the same ids
     await ask("verdicts", { verdicts: changes.map(([id, label]) => ({ id, label })) });
     watch(0);
   },

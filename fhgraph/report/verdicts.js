@@ -71,7 +71,9 @@ function undo() {
 }
 
 function drawTally() {
-  say("tally", verdicts.size || unsaved.size ? `${counted(verdicts.size, "verdict")}, ${unsaved.size ? "not all saved" : source.whereKept()}` : "No verdicts yet");
+  const count = counted(verdicts.size, "verdict");
+  if (unsaved.size) say("tally", `${count}, ${problems.get("saving") ? "not all saved" : "saving…"}`);
+  else say("tally", verdicts.size ? `${count}, ${source.whereKept()}` : "No verdicts yet");
   byId("download-verdicts").disabled = !verdicts.size;
 }
 

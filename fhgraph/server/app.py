@@ -9,7 +9,7 @@ from starlette.exceptions import HTTPException
 
 from fhgraph import __version__
 from fhgraph.errors import InputError, first_line
-from fhgraph.server import judging, predicting, schemas
+from fhgraph.server import judging, predicting, review, schemas
 from fhgraph.server.access import Access
 from fhgraph.server.guard import Guard, Limits, answer
 from fhgraph.server.service import Service
@@ -39,6 +39,7 @@ def create_app(
         app.add_exception_handler(kind, _refusal)
     app.include_router(predicting.router(service))
     app.include_router(judging.router(service))
+    app.include_router(review.router(service))
 
     @app.get("/health", response_model=schemas.Health)
     async def health() -> Response:

@@ -12,10 +12,11 @@ from fastapi import APIRouter, HTTPException, Query, Response
 
 from fhgraph.evaluation import metrics
 from fhgraph.report import entries, page
-from fhgraph.runtime.files import json_line
+from fhgraph.runtime.files import digest, json_line
 from fhgraph.runtime.progress import progress
 from fhgraph.server.guard import answer
 from fhgraph.server.service import Service, State
+from fhgraph.server.verdicts import identity
 
 PICKS = 20  # few, since they are chosen again after each update
 SEARCHED = 200_000_000  # characters that the browser holds for search, shared among the threads
@@ -25,7 +26,8 @@ _PART = 2_000_000  # characters of them in one answer
 def router(service: Service) -> APIRouter:
     routes, threads = APIRouter(include_in_schema=False), service.threads
     run = secrets.token_hex(8)  # tells an open page that the server was started again
-    document, listing = page.document(), json_line(_listing(service) | {"run": run})
+    name = digest(list(map(identity, threads)))  # and whether with other threads
+    document, listing = page.document(), json_line(_listing(service) | {"run": run, "name": name})
 
     @routes.get("/")
     async def review() -> Response:
@@ -34,6 +36,10 @@ def router(service: Service) -> APIRouter:
     @routes.get("/page/threads")
     async def rows() -> Response:
         return Response(listing, media_type="application/json")
+
+    @routes.get("/page/name")
+    async def data_name() -> Response:
+        return answer(name)
 
     @routes.get("/page/state")
     def state(known: int = -1) -> Response:
@@ -48,8 +54,8 @@ def router(service: Service) -> APIRouter:
         return answer([int(i) for i in await service.run(service.select, PICKS)])
 
     @routes.get("/page/thread/{position}")
-    async def explained(position: int, of_run: Annotated[str, Query(alias="run")]) -> Response:
-        if of_run != run or not 0 <= position < len(threads):
+    async def explained(position: int, of: str) -> Response:
+        if of != name or not 0 <= position < len(threads):
             raise HTTPException(404, "the server has other threads now; reload the page")
         return answer(await service.run(details, position, service.state.version))
 
@@ -75,9 +81,10 @@ def router(service: Service) -> APIRouter:
 def _listing(service: Service) -> dict[str, Any]:
     """All that no update changes."""
     model, threads = service.state.detector.model, service.threads
-    pairs = zip(threads, service.stories or [None] * len(threads), strict=True)
-    pairs_shown = progress("Listing", pairs, total=len(threads), unit=" threads")
-    rows = [entries.row(model, *pair) for pair in pairs_shown]
+    rows = [
+        entries.row(model, thread, service.stories[i] if service.stories else None)
+        for i, thread in enumerate(progress("Listing", threads, unit=" threads"))
+    ]
     return model.summary() | {"canLearn": service.can_learn, "threads": rows}
 
 
