@@ -61,7 +61,8 @@ def test_only_the_open_thread_is_explained(serve, visit, detector, monkeypatch, 
 
     monkeypatch.setattr(fhgraph.Detector, "explain", noted)
     page = visit(client := serve())
-    assert listed(page) == (ids := ranking(client))
+    ids = ranking(client)
+    assert listed(page) == ids
     expect(page.locator("#reasons")).to_be_visible()
     with held(client.service.scorer):
         press(page, *"jjjj")  # those passed meanwhile are never asked for
