@@ -1,6 +1,6 @@
 """fhgraph-serve under wrk, against fhgraph-predict on the same threads.
 
-    python benchmarks/serving.py MODEL DATA [--threads 4000]
+    python benchmarks/serving.py MODEL DATA [--threads 3000]
 
 Every run starts with an empty cache, and sees each thread once. No start-up is counted. DATA needs
 the model's labels, for the verdicts: one a second, on threads that are not otherwise sent.
@@ -49,7 +49,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("model")
     parser.add_argument("data")
-    parser.add_argument("--threads", type=int, default=4000)
+    parser.add_argument("--threads", type=int, default=3000)
     args = parser.parse_args()
     threads = fhgraph.load(args.data)
     random.Random(0).shuffle(threads)

@@ -1,5 +1,6 @@
 """Running the application under uvicorn, until Ctrl-C or SIGTERM."""
 
+import gc
 import signal
 import socket
 from contextlib import suppress
@@ -10,6 +11,7 @@ from starlette.types import ASGIApp
 from fhgraph.errors import InputError
 
 _GRACE = 20  # seconds for the requests in hand
+_COLLECTED = 2000  # new objects between collections, as Python has by default
 
 
 def bound(host: str, port: int) -> socket.socket:
@@ -47,6 +49,10 @@ def config(app: ASGIApp) -> uvicorn.Config:
 
 def serve(app: ASGIApp, listener: socket.socket) -> None:
     """Returns once it has been told to stop, and has answered the requests in hand."""
+    # The commands collect garbage rarely, which a server cannot afford. What is loaded by now will
+    # last, so the collector need not stall requests to look through it.
+    gc.freeze()
+    gc.set_threshold(_COLLECTED)
     # Once it has stopped, uvicorn raises the signal again, and SIGTERM would then skip the save.
     before = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:

@@ -3,7 +3,7 @@
 import asyncio
 import copy
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from fastapi import APIRouter, Request, Response
@@ -23,7 +23,8 @@ _EXPLAINED = 4  # threads at a time, since each costs as much as many scores
 _GOALS = 64  # that are remembered
 
 
-class _Scoring(NamedTuple):
+@dataclass(frozen=True)
+class _Scoring:
     """Requests for which this is equal share a batch."""
 
     detector: Detector

@@ -1,6 +1,7 @@
 """What a server holds: the detector, DATA's threads with their scores, and the verdicts."""
 
 import asyncio
+import uuid
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from typing import Any, NamedTuple, Self, TypeVar
@@ -58,6 +59,8 @@ class Service:
             self.stories = stories_of(detector, self.threads) if stories else None
             self.scorer = Scorer()
             stack.callback(self.scorer.close)
+            # A text that no cache has, so that the encoder loads now and not in a request.
+            self.scorer.submit(detector.predictions, [f"ready {uuid.uuid4()}"]).result()
             self.learner = Learner(self._learn, self.scorer.idle_for)
             stack.callback(self.learner.close)
             self.close = stack.pop_all().close
@@ -109,6 +112,7 @@ class Service:
         return [i for i in order if self.threads[i].id not in judged][:count]
 
     def save(self) -> int:
+        assert self.out is not None
         self.learner.catch_up()
         state = self.state
         state.detector.save(self.out)
