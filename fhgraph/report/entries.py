@@ -18,7 +18,7 @@ Entry = dict[str, Any]
 
 
 def row(model: TrainedModel, thread: Thread, story: str | None) -> Entry:
-    """What is listed and filtered on, apart from the score. Empty fields are left out."""
+    """What is listed and filtered on, apart from the score."""
     found = {
         "id": thread.id,
         "excerpt": clipped(thread.source.text, _EXCERPT),
@@ -30,9 +30,7 @@ def row(model: TrainedModel, thread: Thread, story: str | None) -> Entry:
         "seen": thread in model.seen,
         "sourceMissing": thread.source_missing,
     }
-    return {
-        name: value for name, value in found.items() if value is not None and value is not False
-    }
+    return _given(found)
 
 
 def details(model: TrainedModel, thread: Thread, prediction: Prediction) -> Entry:
@@ -48,7 +46,7 @@ def details(model: TrainedModel, thread: Thread, prediction: Prediction) -> Entr
     place = {post.id: i for i, post in enumerate(shown)}
     read = {post.id for post in model.method.posts_read(thread)}
     labels, probabilities = model.method.labels, prediction["probabilities"]
-    return {
+    found = {
         "score": probabilities[labels[model.decision.positive]],
         "said": labels.index(prediction["label"]),
         "probabilities": [round(probabilities[label], 4) for label in labels],
@@ -72,6 +70,7 @@ def details(model: TrainedModel, thread: Thread, prediction: Prediction) -> Entr
             for kind in ("denials", "questions")
         },
     }
+    return _given(found)
 
 
 def texts(thread: Thread, most: int) -> tuple[list[str], bool]:
@@ -88,6 +87,10 @@ def texts(thread: Thread, most: int) -> tuple[list[str], bool]:
 
 def clipped(text: str, most: int = CHARACTERS) -> str:
     return text if len(text) <= most else text[:most] + "…"
+
+
+def _given(fields: Entry) -> Entry:
+    return {name: v for name, v in fields.items() if v is not None and v is not False}
 
 
 def _class_tested(model: TrainedModel, thread: Thread) -> int | None:

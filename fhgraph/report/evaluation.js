@@ -48,7 +48,7 @@ function evaluationCards({ evaluation: e, labels, positive }) {
       }))),
     card("Confusion matrix", "A row for each true label, and a column for what the model said. " +
       (isListed ? "A count leads to its threads." : "It counts other threads than those listed in this report."),
-      table(["", ...labels.map((label) => `said ${label}`)], e.confusion.map((cells, truth) =>
+      table(["Label", ...labels.map((label) => `said ${label}`)], e.confusion.map((cells, truth) =>
         [labels[truth], ...cells.map((count, said) => (count ? leading(whole(count), { show: cellName(truth, said) }) : "0"))]))),
     card("Precision among the top N", `Reading threads at random would give ${fixed(share)}.`,
       table(["Highest scores", `Truly ${positive}`, "Precision"],

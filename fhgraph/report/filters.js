@@ -72,8 +72,18 @@ function drawControls(place) {
 function listenToControls() {
   const menus = ["show", "event", "story"];
   const choose = (step) => go({ ...Object.fromEntries(["q", ...menus].map((name) => [name, byId(name).value])), thread: "", page: "" }, step);
-  for (const name of menus) byId(name).addEventListener("change", () => choose());
-  let pause;
+  let pause, isByPointer;
+  // A menu would take the page's keys for itself, so one chosen by pointer hands the focus to the list.
+  for (const name of menus) {
+    fill(byId(name), {
+      pointerdown: () => (isByPointer = true),
+      keydown: () => (isByPointer = false),
+      change() {
+        choose();
+        if (isByPointer) cursorRow()?.focus({ preventScroll: true });
+      },
+    }, []);
+  }
   byId("q").addEventListener("input", () => {
     clearTimeout(pause);
     if (report.threads.length < 10_000) choose("typing");

@@ -11,6 +11,7 @@ function toThread() {
 }
 
 function actionFor({ key, target, repeat, ctrlKey, metaKey, altKey }) {
+  if (byId("keys").matches(":popover-open")) return key === "?" ? () => byId("keys").hidePopover() : null;
   if (target === byId("q")) return key === "Enter" || key === "ArrowDown" ? toList : null;
   if (target.tagName === "SELECT" || altKey) return null;
   if (ctrlKey || metaKey) return key === "z" && !repeat ? undo : null;
@@ -24,8 +25,8 @@ function actionFor({ key, target, repeat, ctrlKey, metaKey, altKey }) {
     u: undo,
     s: () => isVisible("story-choice") && byId("whole-story").click(),
     "/": () => { toList(); byId("q").select(); byId("q").focus(); },
-    "?": () => byId("keys").togglePopover(),
-    Escape: byId("keys").matches(":popover-open") ? null : toList,
+    "?": () => byId("keys").showPopover(),
+    Escape: toList,
   }[key];
 }
 

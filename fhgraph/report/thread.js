@@ -10,7 +10,7 @@ function showPost(node) {
 function reply(node, { stance }) {
   const isAmong = (found) => found?.some(([index]) => index === node.index);
   const remarks = [
-    node.effect && `${node.effect > 0 ? "Raises" : "Lowers"} the score: ${signed(node.effect)}`,
+    node.effect && `${node.effect > 0 ? "Raises" : "Lowers"} the log-odds by ${fixed(Math.abs(node.effect))}`,
     isAmong(stance?.denials) && "Denies", isAmong(stance?.questions) && "Asks",
   ].filter(Boolean);
   node.element = html("li", { class: `post ${node.kind}`, tabindex: -1, "aria-level": node.depth },

@@ -103,9 +103,11 @@ def test_threads_that_share_an_id_can_each_be_opened(report, opened):
 def test_a_new_filter_starts_at_the_top(report, opened):
     page = opened(report([{}] * 300), "#thread=t190")
     expect(page.locator(".row[aria-current]")).to_be_in_viewport()
+    page.dispatch_event("#show", "pointerdown")
     page.select_option("#show", "clear")
     assert open_id(page) == listed(page)[0] == "t59"
     assert page.evaluate("document.getElementById('rows').scrollTop") == 0
+    expect(page.locator(".row").first).to_be_focused()  # so that the keys work at once
 
 
 def test_the_keyboard(report, opened):
