@@ -4,7 +4,7 @@ from pathlib import Path
 from setuptools import find_packages, setup
 
 ROOT = Path(__file__).parent
-COMMANDS = ["data", "generate", "train", "predict", "evaluate", "compare", "quality"]
+COMMANDS = ["data", "generate", "train", "label", "predict", "evaluate", "compare", "quality"]
 
 setup(
     name="fhgraph",

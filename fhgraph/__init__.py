@@ -12,6 +12,7 @@ from fhgraph.splits import Split, split
 from fhgraph.thread import Post, Provenance, Thread
 
 if TYPE_CHECKING:
+    from fhgraph.adaptation.labeller import Labeller
     from fhgraph.comparison.runner import compare
     from fhgraph.detector import Detector
     from fhgraph.encoding.encoder import TextEncoder
@@ -24,6 +25,7 @@ __all__ = [
     "Detector",
     "EncoderSettings",
     "InputError",
+    "Labeller",
     "Method",
     "OutageError",
     "Post",
@@ -45,6 +47,7 @@ __all__ = [
 _LAZY = {
     "Detector": "detector:Detector",
     "EncoderSettings": "methods.settings:EncoderSettings",
+    "Labeller": "adaptation.labeller:Labeller",
     "Method": "methods.base:Method",
     "TextEncoder": "encoding.encoder:TextEncoder",
     "ThreadGenerator": "gen.generator:ThreadGenerator",

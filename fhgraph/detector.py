@@ -7,6 +7,8 @@ from typing import Any, Self
 
 import numpy as np
 
+from fhgraph.adaptation.pool import Pool
+from fhgraph.adaptation.update import updatable, updated
 from fhgraph.encoding.encoder import TextEncoder
 from fhgraph.encoding.readability import choose_encoder
 from fhgraph.errors import InputError, is_exhaustion
@@ -23,7 +25,7 @@ from fhgraph.report import page
 from fhgraph.report.predictions import Prediction, Predictions, predict
 from fhgraph.runtime import parallel
 from fhgraph.runtime.files import StrPath
-from fhgraph.runtime.settings import Seed, checked, overridden
+from fhgraph.runtime.settings import Count, Seed, checked, overridden
 from fhgraph.splits.training_set import TrainingSet
 from fhgraph.thread import Thread, as_threads, fingerprint, in_batches
 
@@ -104,6 +106,35 @@ class Detector:
         self._method = self._model.method
         return self
 
+    def update(
+        self,
+        threads: Iterable[Thread],
+        *,
+        withdrawn: Iterable[Thread] = (),
+        positive: str | int | None = None,
+    ) -> Self:
+        """Learn more labels, and return this detector. If that fails, it stays as it was.
+
+        Args:
+            threads: A thread's label replaces any that an update gave it before. Include the
+                unlabelled ones that they were chosen from: those tell where the threshold belongs.
+            withdrawn: Threads whose labels, from an earlier update, are to be forgotten.
+            positive: The label to flag, where the classes have new names that do not show it.
+        """
+        self._model = updated(self.model, as_threads(threads), as_threads(withdrawn), positive)
+        self._method = self._model.method
+        return self
+
+    def select(self, threads: Inputs, count: int) -> list[Thread]:
+        """Up to `count` threads most worth labelling next, best first. No label is read.
+
+        None is a near copy of another, and none has been seen by the model.
+        """
+        checked("count", count, Count)
+        updatable(self.model)
+        pool = Pool(self.model, as_threads(threads, texts=True))
+        return [pool.threads[position] for position in pool.select(self.model, count)]
+
     def adjust(
         self,
         *,
@@ -116,7 +147,8 @@ class Detector:
         `base_rate` is that class's share in live use, and moves the probabilities too.
         """
         self.check_goal(precision, recall, base_rate)
-        self.model.decision = self.model.decision.chosen(precision, recall, base_rate)
+        decision = self.model.decision.chosen(precision, recall, base_rate)
+        self._model = replace(self.model, decision=decision)  # a copy may share the old model
         return self
 
     def check_goal(

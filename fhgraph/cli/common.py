@@ -61,6 +61,16 @@ _SHARED: dict[str, dict[str, Any]] = {
         "metavar": "OLD=NEW,...",
         "help": "rename or merge labels, as in 1=rumour,0=non-rumour",
     },
+    "--labels": {
+        "action": "append",
+        "metavar": "FILE",
+        "help": "a table of id and label, joined to DATA; may be repeated",
+    },
+    "--classes": {"metavar": "FILE", "help": "TOML descriptions of the classes"},
+    "--llm-base-url": {"metavar": "URL", "help": "or FHGRAPH_LLM_BASE_URL"},
+    "--llm-model": {"metavar": "NAME", "help": "or FHGRAPH_LLM_MODEL"},
+    "--batch": {"metavar": "FOLDER", "help": "ask and answer by files, in place of an endpoint"},
+    "--token-budget": {"type": int, "metavar": "N", "help": "stop before this run spends more"},
     "--positive": {
         "metavar": "LABEL",
         "help": "the class to flag, where its name does not show it",
@@ -78,16 +88,31 @@ _SHARED: dict[str, dict[str, Any]] = {
     "--json": {"action": "store_true", "help": "print the result as JSON"},
 }
 GOAL_OPTIONS = ("--precision", "--recall", "--base-rate")
-DATA_OPTIONS = ("data", "--format", "--columns", "--encoding", "--label-names", "--task")
+DATA_OPTIONS = (
+    "data",
+    "--format",
+    "--columns",
+    "--encoding",
+    "--labels",
+    "--label-names",
+    "--task",
+)
 SPLIT_OPTIONS = (*DATA_OPTIONS, "--split-seed", "--resplit")
+LLM_OPTIONS = ("--classes", "--llm-base-url", "--llm-model", "--batch", "--token-budget")
+PENDING = 3  # the exit status while batch files wait for answers
 
 
 class Parser(argparse.ArgumentParser):
     def __init__(self, command: str, description: str | None, *shared: str) -> None:
         super().__init__(f"fhgraph-{command}", description=description)
         self.add_argument("--version", action="version", version=f"fhgraph {fhgraph.__version__}")
-        for name in shared:
-            self.add_argument(name, **_SHARED[name])
+        self.share(self, *shared)
+
+    @staticmethod
+    def share(group: Any, *names: str, **changes: Any) -> None:
+        """Add options that several commands have."""
+        for name in names:
+            group.add_argument(name, **_SHARED[name] | changes)
 
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"{self.prog}: {message} (see --help)\n")
@@ -113,7 +138,7 @@ class Parser(argparse.ArgumentParser):
         gc.set_threshold(200_000)
         try:
             with distributed() if is_shared else nullcontext(), redirect_stdout(out):
-                if is_shared and size > 1 and args.data == "-":
+                if is_shared and size > 1 and "-" in listed(args.data):
                     raise InputError("processes cannot share standard input; give a file")
                 return command(args) or 0
         except BrokenPipeError:  # as in `| head`; Python would complain again when it flushes
@@ -155,7 +180,7 @@ def load(args: argparse.Namespace) -> list[fhgraph.Thread]:
 
 def reading(args: argparse.Namespace) -> dict[str, Any]:
     """The options that say how to read DATA."""
-    return given(args, "task", "format", "columns", "encoding", "label_names")
+    return given(args, "task", "format", "columns", "encoding", "label_names", "labels")
 
 
 def load_split(args: argparse.Namespace) -> fhgraph.Split:
@@ -171,6 +196,10 @@ def load_detector(args: argparse.Namespace) -> "fhgraph.Detector":
 def adjusted(detector: "fhgraph.Detector", args: argparse.Namespace) -> "fhgraph.Detector":
     goal = given(args, "precision", "recall", "base_rate")
     return detector.adjust(**goal) if goal else detector
+
+
+def listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
 
 
 def given(args: argparse.Namespace, *names: str) -> dict[str, Any]:

@@ -19,8 +19,6 @@ from fhgraph.splits.leakage import Seen
 if TYPE_CHECKING:
     from fhgraph.gen.generator import Estimate, Outcome
 
-PENDING = 3  # the exit status while batch files wait for answers
-
 
 def main(argv: Sequence[str] | None = None) -> int:
     options = (name for name in common.SPLIT_OPTIONS if name != "data")
@@ -44,18 +42,15 @@ def main(argv: Sequence[str] | None = None) -> int:
     add = parser.add_argument_group("text").add_argument
     add("--writer", choices=WRITERS, help="recombine reuses real posts, and needs no LLM")
     add("--strategy", choices=STRATEGIES, help=f"default {Settings.strategy}")
-    add("--classes", metavar="FILE", help="TOML descriptions of the classes")
     add("--topics", metavar="DATA", help="unlabelled threads or fact-checked claims")
     add("--prompts", metavar="FILE", help="TOML templates to use in place of ours")
-    add("--llm-base-url", metavar="URL", help="or FHGRAPH_LLM_BASE_URL; with neither, in-process")
-    add("--llm-model", metavar="NAME", help="or FHGRAPH_LLM_MODEL")
-    add("--batch", metavar="FOLDER", help=f"ask and answer by files; exit {PENDING} while any wait")
+    add = (group := parser.add_argument_group("LLM; without an endpoint, in-process")).add_argument
+    parser.share(group, *common.LLM_OPTIONS)
     add("--posts-per-request", type=int, metavar="N", help="default 16; 1 in-process")
     add("--context", type=int, metavar="TOKENS", help=f"the model's; default {Settings.context}")
     add("--attempts", type=int, metavar="N", help=f"for each post; default {Settings.attempts}")
     add("--temperature", type=float, metavar="T", help=f"default {Settings.temperature}")
     add("--workers", type=int, metavar="N", help=f"requests at once; default {Settings.workers}")
-    add("--token-budget", type=int, metavar="N", help="stop before this run spends more")
     return parser.run(run, argv)
 
 
@@ -99,7 +94,7 @@ def _generate(args: argparse.Namespace) -> int:
     waiting = list(map(str, llm.waiting)) if isinstance(llm, BatchFiles) else []
     lines = _outcome_lines(outcome, args.out, waiting)
     printing.show(result | {"request_files": waiting}, lines, args.json)
-    return PENDING if waiting else int(outcome.made < outcome.wanted)
+    return common.PENDING if waiting else int(outcome.made < outcome.wanted)
 
 
 def _topics(data: str, split: fhgraph.Split) -> list[fhgraph.Thread]:
@@ -143,20 +138,12 @@ def _outcome_lines(outcome: "Outcome", out: str, waiting: list[str]) -> list[str
     ]
     if usage.requests or usage.cached:
         lines += [
-            f"Used {usage.requests:,} requests and {usage.tokens:,} tokens; "
-            f"{usage.cached:,} more answers came from the cache",
+            printing.usage_line(usage),
             f"Rejected posts: {printing.counted(outcome.rejected)}",
             f"Dropped threads: {outcome.dropped}",
         ]
-    if waiting:
-        lines += [
-            f"{usage.pending:,} requests wait in {', '.join(waiting)}"
-            + "; the token budget holds back more" * usage.is_over_budget,
-            "Have them answered, as by OpenAI's Batch API or vllm run-batch, save the output in "
-            "that folder as a new .jsonl file, and run this command again",
-        ]
-    elif usage.is_over_budget:
-        lines.append("Stopped at the token budget; run again to go on")
+    if waiting or usage.is_over_budget:
+        lines += printing.stop_lines(usage, waiting)
     elif outcome.made < outcome.wanted and outcome.rejected["prompt too long"]:
         lines.append("Prompts were too long; raise the server's context, or lower --context")
     elif outcome.made < outcome.wanted:

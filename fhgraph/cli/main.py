@@ -12,6 +12,7 @@ COMMANDS = {
     "generate": "write synthetic threads",
     "quality": "compare synthetic threads with real ones",
     "train": "train a detector",
+    "label": "choose threads to label, for a reviewer or an LLM",
     "predict": "score threads",
     "evaluate": "score a model on labelled threads",
     "compare": "compare methods on the same splits",

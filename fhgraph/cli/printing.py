@@ -2,11 +2,14 @@
 
 import sys
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import fhgraph
 from fhgraph.runtime.files import json_line
 from fhgraph.runtime.tabular import aligned
+
+if TYPE_CHECKING:
+    from fhgraph.llm.dispatch import Usage
 
 
 def show(result: Mapping[str, Any], lines: Iterable[str], as_json: bool) -> None:
@@ -63,6 +66,25 @@ def _estimate(owner: Mapping[str, Any], name: str) -> str:
         return "-"
     low, high = owner["intervals"][name]
     return f"{owner[name]:.3f} [{low:.3f}, {high:.3f}]"
+
+
+def usage_line(usage: "Usage") -> str:
+    return (
+        f"Used {usage.requests:,} requests and {usage.tokens:,} tokens; "
+        f"{usage.cached:,} more answers came from the cache"
+    )
+
+
+def stop_lines(usage: "Usage", waiting: list[str]) -> list[str]:
+    """Why an LLM's work is unfinished, if batch files or the budget are the cause."""
+    if not waiting:
+        return ["Stopped at the token budget; run again to go on"] * usage.is_over_budget
+    return [
+        f"{usage.pending:,} requests wait in {', '.join(waiting)}"
+        + "; the token budget holds back more" * usage.is_over_budget,
+        "Have them answered, as by OpenAI's Batch API or vllm run-batch, save the output in "
+        "that folder as a new .jsonl file, and run this command again",
+    ]
 
 
 def describe(detector: "fhgraph.Detector") -> tuple[dict[str, Any], str]:

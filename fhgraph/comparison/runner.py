@@ -22,7 +22,7 @@ from fhgraph.methods import METHODS
 from fhgraph.runtime import parallel
 from fhgraph.runtime.files import StrPath, digest
 from fhgraph.runtime.settings import checked
-from fhgraph.splits import in_order
+from fhgraph.splits import in_order, without_llm_labels
 from fhgraph.thread import Thread, fingerprint
 
 log = logging.getLogger(__name__)
@@ -155,7 +155,7 @@ def _most_read(variants: list[Variant]) -> int | None:
 
 
 def _real(threads: Iterable[Thread]) -> list[Thread]:
-    given = in_order(threads)
+    given = without_llm_labels(in_order(threads))
     real = [thread for thread in given if thread.label is not None and not thread.synthetic]
     if len({thread.id for thread in real}) < len(real):
         raise InputError("two threads share an id; give each its own")

@@ -3,8 +3,9 @@
 import gc
 import logging
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,9 @@ from fhgraph.datasets import (
     archives,
     exports,
     folders,
+    label_files,
     labelling,
+    overlap,
     pheme,
     post_files,
     records,
@@ -31,52 +34,85 @@ from fhgraph.thread import Thread, as_threads
 
 log = logging.getLogger(__name__)
 
+Data = StrPath | table.DataFrame
 FOLDER_ADAPTERS = {"pheme": pheme, "rumoureval": rumoureval}
 FORMATS = (*exports.ADAPTERS.reserved, *exports.ADAPTERS.built_in)
 
 
 def load(
-    data: StrPath | table.DataFrame,
+    data: Data | Sequence[Data],
     *,
     task: str | None = None,
     format: str | None = None,
     columns: Columns | None = None,
     encoding: str | None = None,
     label_names: Mapping[Any, str] | None = None,
+    labels: StrPath | Sequence[StrPath] = (),
 ) -> list[Thread]:
     """The threads that `read` gives for the same arguments, with its repairs and skips logged."""
-    dataset = read(
-        data, task=task, format=format, columns=columns, encoding=encoding, label_names=label_names
-    )
-    note(_name(data), dataset.report)
+    options: dict[str, Any] = {"format": format, "columns": columns, "encoding": encoding}
+    dataset = read(data, task=task, label_names=label_names, labels=labels, **options)
+    note(data, dataset.report)
     return dataset.threads
 
 
 def read(
-    data: StrPath | table.DataFrame,
+    data: Data | Sequence[Data],
     *,
     task: str | None = None,
     format: str | None = None,
     columns: Columns | None = None,
     encoding: str | None = None,
     label_names: Mapping[Any, str] | None = None,
+    labels: StrPath | Sequence[StrPath] = (),
 ) -> Dataset:
     """Read threads, and account for every post.
 
     Args:
         data: A folder, an archive, a file, `-` (standard input), `sample`, a dataset's name, or a
-            pandas DataFrame with one post to a row.
+            pandas DataFrame with one post to a row. Or a list of those, whose overlap counts once.
         task: `detection`, `true-false` or `veracity`; `custom` keeps the labels as published.
         format: By default, it is recognised from the content.
         columns: A table's headers where ours are not recognised, as in `{"text": "Message"}`.
         encoding: That of files that are not UTF-8, as in `"cp1252"`.
         label_names: New names for labels, as in `{1: "rumour"}`.
+        labels: One or more tables of thread ids and labels, to be joined to the threads.
 
     Returns:
         The threads, their format and task, and a report of all that was repaired or skipped.
     """
     if task not in (None, *TASKS, "custom"):
         raise InputError(f"unknown task {task!r}; choose from {', '.join(TASKS)}")
+    if not (sources := _listed(data)):
+        raise InputError("expected a path, a dataset's name or a DataFrame, not an empty list")
+    found = [_read_one(source, task, format, columns, encoding) for source in sources]
+    parts, formats, reports = zip(*found, strict=True)
+    report, threads = sum(reports[1:], reports[0]), [thread for part in parts for thread in part]
+    threads, blank = label_files.join(threads, _listed(labels), encoding)
+    threads = labelling.renamed(threads, label_names or {}, report)
+    annotations, remaining = count_labels(threads), iter(threads)
+    tasks = [task or getattr(FOLDER_ADAPTERS.get(name), "DEFAULT_TASK", None) for name in formats]
+    parts = tuple(
+        labelling.for_task(own, name, report) if name else own
+        for part, name in zip(parts, tasks, strict=True)
+        for own in [list(islice(remaining, len(part)))]
+    )
+    threads = overlap.combined(parts, list(map(_name, sources)), report)
+    format, task = ", ".join(dict.fromkeys(formats)), tasks[0] or task_of(count_labels(threads))
+    return Dataset(threads, format, task, annotations, report, blank)
+
+
+def _listed(given: Any) -> list[Any]:
+    return [*given] if isinstance(given, list | tuple) else [] if given is None else [given]
+
+
+def _read_one(
+    data: Data,
+    task: str | None,
+    format: str | None,
+    columns: Columns | None,
+    encoding: str | None,
+) -> Reading:
     reader = reader_for(format, columns, encoding)
     report, is_packed = reader.report, False
     with _without_collections():
@@ -91,22 +127,15 @@ def read(
             may_be_folders = format in FOLDER_ADAPTERS or (is_packed and not format and not columns)
             if may_be_folders and (found := _read_folders(path, format)):
                 threads, format, report = found
-                task = task or FOLDER_ADAPTERS[format].DEFAULT_TASK
             else:
                 threads = list(reader.threads(post_files.opened(path, report, encoding)))
                 format = reader.format
     if not threads or not format:
         raise no_threads(data, format, report, is_packed)
-    threads = labelling.renamed(list(without_repeats(threads, report)), label_names or {}, report)
-    annotations = count_labels(threads)
-    if task:
-        threads = labelling.for_task(threads, task, report)
-    return Dataset(threads, format, task or task_of(annotations), annotations, report)
+    return list(without_repeats(threads, report)), format, report
 
 
-def no_threads(
-    data: StrPath | table.DataFrame, format: str | None, report: Report, is_packed: bool
-) -> InputError:
+def no_threads(data: Data, format: str | None, report: Report, is_packed: bool) -> InputError:
     known = f" in the {format} format" if format else ""
     others = ": neither PHEME nor RumourEval, nor CSV or JSON files" * (is_packed and not format)
     summary = report.summary()
@@ -152,13 +181,15 @@ def reader_for(
     return post_files.Reader(format, columns or {}, Report())
 
 
-def _name(data: StrPath | table.DataFrame) -> StrPath:
+def _name(data: Data | Sequence[Data]) -> StrPath:
+    if isinstance(data, Sequence) and not isinstance(data, str):
+        return ", ".join(str(_name(one)) for one in data)
     return "the DataFrame" if isinstance(data, table.DataFrame) else data
 
 
-def note(data: StrPath, report: Report) -> None:
+def note(data: Data | Sequence[Data], report: Report) -> None:
     if summary := report.summary():
-        log.warning("%s: %s (fhgraph-data lists them)", data, summary)
+        log.warning("%s: %s (fhgraph-data lists them)", _name(data), summary)
 
 
 def locate(data: StrPath) -> Path:

@@ -22,6 +22,11 @@ class Report:
     skipped_threads: Counter[str] = field(default_factory=Counter)
     ignored_files: Counter[str] = field(default_factory=Counter)
 
+    def __add__(self, other: "Report") -> "Report":
+        return Report(
+            *(a + b for a, b in zip(vars(self).values(), vars(other).values(), strict=True))
+        )
+
     def skip_post(self, reason: str) -> None:
         """For a post that is not counted among those found anywhere else."""
         self.posts_found += 1
@@ -59,3 +64,4 @@ class Dataset:
     task: str
     annotations: dict[str, int]  # the labels as published, before the task merged or dropped any
     report: Report
+    blank: list[Thread] = field(default_factory=list, repr=False)  # in `labels`, but unlabelled

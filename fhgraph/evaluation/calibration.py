@@ -5,6 +5,8 @@ import numpy as np
 from fhgraph.errors import InputError
 from fhgraph.evaluation.metrics import log_softmax
 
+_LEAST = 0.2  # where nothing is likely positive, F1 alone would flag the least unlikely
+
 
 def platt(scores: np.ndarray, truth: np.ndarray) -> tuple[float, np.ndarray]:
     """The scale and biases [classes] that turn held-out scores [threads, classes] into logits.
@@ -56,6 +58,23 @@ def choose_threshold(
 
     f1 = 2 * total(chances) / (total(chances.sum(1, keepdims=True)) + chances.sum(0))
     return float(thresholds[f1.mean(1).argmax()])
+
+
+def expected_threshold(chances: np.ndarray, weights: np.ndarray) -> float:
+    """The same for unlabelled threads, from their calibrated chances of being positive.
+
+    It is where one more flag leaves macro-F1 as it is. Unlike a search among the threads' own
+    scores, that is not thrown by the gap which labelled threads leave around it.
+    """
+    weights, threshold = weights / weights.sum(), 0.5
+    for _ in range(5):
+        is_flagged = chances >= threshold
+        size = np.clip(weights @ (chances + is_flagged), 1e-9, 2 - 1e-9)  # F1's denominator
+        own = 2 * weights @ (chances * is_flagged) / size
+        others = 2 * weights @ ((1 - chances) * ~is_flagged) / (2 - size)
+        threshold = float(own * (2 - size) + (2 - others) * size) / 4
+        threshold = max(threshold, _LEAST)
+    return threshold
 
 
 def threshold_for(

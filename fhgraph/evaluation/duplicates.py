@@ -26,16 +26,23 @@ class _Posts(NamedTuple):
         return _Posts(self.numbers[rows], self.sizes[rows], self.pairs[rows][:, first_pair:])
 
 
-def word_pairs(post: list[str]) -> list[str]:
+def word_pairs(post: Sequence[str]) -> list[str]:
     return [f"{a} {b}" for a, b in pairwise(post)]
 
 
-def has_near_copy(posts: Sequence[list[str]], known: Sequence[list[str]]) -> np.ndarray:
+def has_near_copy(posts: Sequence[Sequence[str]], known: Sequence[Sequence[str]]) -> np.ndarray:
     """For each post, given as its words, whether a known one is nearly the same."""
     is_copy = np.zeros(len(posts), bool)
     if len(posts) and (distinct := dict.fromkeys(tuple(post) for post in known if post)):
         _search(_hashed(posts), _hashed(distinct), 0, is_copy)
     return is_copy
+
+
+def near_copies(posts: Sequence[Sequence[str]]) -> np.ndarray:
+    """Which of a few posts are nearly the same: [posts, posts]."""
+    own, known, common = _rarest_first(*[_hashed(posts)] * 2)
+    overlaps = common + (own.pairs @ known.pairs.T).toarray()
+    return overlaps >= _needed(own.sizes[:, None], own.sizes)
 
 
 def _hashed(posts: Iterable[Sequence[str]]) -> _Posts:

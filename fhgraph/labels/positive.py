@@ -46,6 +46,28 @@ def positive_label(threads: Collection[Thread], asked: object = None) -> str:
     return labels[found[0]]
 
 
+def marks_fake(thread: Thread) -> bool:
+    """Whether a label is the one to flag, where there is no other to tell it from."""
+    name = plain(label := thread.label or "")
+    if not is_yes_or_no(label):
+        meaning = False if name in ("other", "none") else _is_fake(name)
+    elif thread.label_header is None and label in ("true", "false"):
+        meaning = label == "false"
+    else:
+        meaning = _is_fake(_subject(thread.label_header or ""))
+        meaning = None if meaning is None else meaning == (name in _YES)
+    if meaning is None:
+        raise InputError(
+            f"cannot tell whether {label} marks the threads to flag; "
+            "name the class that does with --positive LABEL (in Python, positive=)"
+        )
+    return meaning
+
+
+def is_undecided(label: str) -> bool:
+    return plain(label) in _UNDECIDED - {"other", "none"}
+
+
 def is_yes_or_no(label: str) -> bool:
     return plain(label) in _YES | _NO
 

@@ -2,6 +2,7 @@
 
 import os
 
+from fhgraph.errors import InputError
 from fhgraph.llm.batch import BatchFiles
 from fhgraph.llm.chat import Answer, ChatModel, Request
 from fhgraph.llm.endpoint import Endpoint
@@ -15,10 +16,12 @@ def choose_model(
     name: str | None = None,
     device: str = "auto",
     batch: StrPath | None = None,
+    *,
+    in_process: bool = True,
 ) -> ChatModel:
     """Batch files in that folder, or else the endpoint given here or in the environment.
 
-    Without an endpoint, no text leaves the machine.
+    Without either, a small model runs `in_process`, and no text leaves the machine.
     """
     name = name or os.environ.get("FHGRAPH_LLM_MODEL")
     if batch is not None:
@@ -26,6 +29,11 @@ def choose_model(
     base_url = base_url or os.environ.get("FHGRAPH_LLM_BASE_URL")
     if base_url:
         return Endpoint(base_url, name)
+    if not in_process:
+        raise InputError(
+            "labelling needs a capable LLM; give --llm-base-url URL (or FHGRAPH_LLM_BASE_URL), "
+            "or --batch FOLDER"
+        )
     from fhgraph.llm.local import DEFAULT_MODEL, LocalModel  # needs torch
 
     return LocalModel(name or DEFAULT_MODEL, device)

@@ -20,6 +20,7 @@ from fhgraph.text import content_words
 from fhgraph.thread import Post, Thread, pruned, spread
 
 MOST_REPLIES = 1000  # that are projected; a longer thread is sampled across its whole length
+UPDATED = 1 << 40  # the number, among `nearest`, of the first thread that an update taught
 
 
 class Inspection(NamedTuple):
@@ -28,6 +29,7 @@ class Inspection(NamedTuple):
     without: Callable[[np.ndarray, np.ndarray], np.ndarray]
     unfamiliar: np.ndarray | None = None  # [threads]: unlike anything that it was trained on
     nearest: np.ndarray | None = None  # [threads, a few], numbers of training threads, or -1
+    similarities: np.ndarray | None = None  # their cosines
 
 
 class Method(ABC):

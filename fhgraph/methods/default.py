@@ -1,41 +1,31 @@
-"""The default method: the paper's contrast, then kernel ridge and linear ridge regression, gated by
-a thread's similarity to the training threads.
-
-Near those the kernel is best, since it knows their stories. On a new event it is confidently wrong,
-and a strongly regularised linear model of the source's inner-layer mean takes over.
-"""
+"""The default method: the paper's contrast, two gated heads, and what updates have added."""
 
 import statistics
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from fhgraph.contrast.captured import contrast_trainer
-from fhgraph.contrast.network import ContrastOnly
 from fhgraph.contrast.settings import ContrastSettings
-from fhgraph.datasets.graphs import Batch, GraphDataset, standardiser
-from fhgraph.evaluation.calibration import platt
+from fhgraph.datasets.graphs import Batch
+from fhgraph.methods.base import UPDATED
+from fhgraph.methods.gated import GatedRidge
 from fhgraph.methods.neural import NeuralMethod
-from fhgraph.methods.ridge import KernelRidge, LinearRidge
+from fhgraph.methods.residual import Prior, Residual
+from fhgraph.methods.ridge import NEAREST
 from fhgraph.methods.settings import GraphSettings
-from fhgraph.methods.synthetic import Fit, Mixture
 from fhgraph.nn.backends import BACKENDS
-from fhgraph.nn.graph import reply_mean, take
-from fhgraph.nn.layers import FittedModule
-from fhgraph.nn.network import Network
 from fhgraph.nn.training import Examples, History
-from fhgraph.runtime.hardware import to_device
 from fhgraph.runtime.progress import progress
 from fhgraph.runtime.settings import Count, Natural, Positive, Rate, Weight
+from fhgraph.thread import Thread
 
-_MOST_LINEAR = 10  # a synthetic thread's weight there: it may be the only one on its topic
-_GATE = (0.02, 0.08)  # the quantiles of similarity between which the heads change over
+_FITTED = ("shift", "weights", "slope")  # of a residual
 
 
 @dataclass(frozen=True)
@@ -53,112 +43,10 @@ class Settings(GraphSettings, ContrastSettings):
     out_of_fold: bool = True  # whether those threads help to choose the threshold
 
 
-class GatedRidge(Network):
-    gate: Tensor  # the two similarities at those quantiles
-
-    def build(self, width: int, classes: int) -> None:
-        self.contrasted = ContrastOnly(width, classes, self.settings, self.backend)
-        self.scaling, self.kernel, self.linear = Scaling(), KernelRidge(), LinearRidge()
-        self.kernel_logits, self.linear_logits = Platt(), Platt()
-        self.register_buffer("gate", torch.zeros(2))
-
-    def thread_vectors(self, batch: Batch) -> Tensor:
-        """The kernel's input, in which cosines give the nearest threads."""
-        return F.normalize(self.scaling(self._features(batch))[0])
-
-    def outputs(self, batch: Batch) -> list[Tensor]:
-        """The logits, whether each thread is unfamiliar, and its nearest training threads."""
-        kernel_x, linear_x = self.scaling(self._features(batch))
-        if not len(self.kernel.points):
-            logits = self.linear_logits(self.linear(linear_x))
-            return [logits, torch.ones_like(logits[:, 0], dtype=torch.bool)]
-        found = self.kernel(F.normalize(kernel_x))
-        share = self._kernel_share(found.similarity)
-        return [self._mix(found.scores, self.linear(linear_x), share), share < 0.5, found.nearest]
-
-    @torch.no_grad()
-    def fit_heads(self, train: Examples) -> tuple[list[float], tuple[np.ndarray, np.ndarray]]:
-        """Gives the synthetic threads' two weights, and real ones' left-out logits and classes."""
-        self.eval()
-        labels = train.labels[train.labels >= 0]  # those come first
-        known = (numbers[: len(labels)] for numbers in (train.origins(), train.groups()))
-        mixture = Mixture(labels.cpu().numpy(), *known)
-        is_real, truth = to_device(mixture.is_real, labels.device), mixture.classes[mixture.is_real]
-        kernel_x, linear_x = self._fit_scaling(train.graphs, is_real)
-        targets = F.one_hot(labels).float()
-        targets -= targets[is_real].mean(0)
-
-        def fit_linear(x: Tensor, weight: float) -> Tensor:
-            shrinkage = self.settings.shrinkage
-            return self.linear.fit(x, targets, mixture.is_real, mixture.groups, weight, shrinkage)
-
-        def fit_kernel(x: Tensor, weight: float) -> Tensor:
-            found = self.kernel.fit(
-                F.normalize(x), targets, mixture.origins, mixture.groups, weight
-            )
-            similarities.append(found.similarity)
-            return found.scores
-
-        similarities: list[Tensor] = []  # to real threads, and so the same at any weight
-        # The linear head serves new events, so that is where synthetic threads must help it.
-        unfamiliar = mixture.by_event(train.event_numbers()[: len(labels)])
-        linear_weight = self._weight(fit_linear, linear_x, unfamiliar, _MOST_LINEAR)
-        linear_scores = mixture.fitted(fit_linear, linear_x, linear_weight)
-        del linear_x
-        self.linear_logits.fit(linear_scores, truth)
-        logits, kernel_weight = self.linear_logits(linear_scores), 0.0
-        if self.settings.heads != "far":  # which then keeps no vector of a training thread
-            kernel_weight = self._weight(fit_kernel, kernel_x, mixture, 1)
-            kernel_scores = mixture.fitted(fit_kernel, kernel_x, kernel_weight)
-            self.kernel_logits.fit(kernel_scores, truth)
-            self.gate = similarities[-1].quantile(kernel_x.new_tensor(_GATE))
-            logits = self._mix(kernel_scores, linear_scores, self._kernel_share(similarities[-1]))
-        weights = [] if mixture.is_real.all() else [kernel_weight, linear_weight]
-        return weights, (logits.cpu().numpy(), truth)
-
-    def _weight(self, fit: Fit, x: Tensor, mixture: Mixture, most: float) -> float:
-        """Of a synthetic thread in one head, against a real one's 1."""
-        if mixture.is_real.all():
-            return 0
-        fixed = self.settings.synthetic_weight
-        return mixture.earned(fit, x, mixture.weights(most)) if fixed is None else fixed
-
-    def _fit_scaling(self, graphs: GraphDataset, is_real: Tensor) -> tuple[Tensor, Tensor]:
-        """Gives each head's input for the labelled threads."""
-        features = list(map(self._features, graphs.batches()))
-        parts = (torch.cat(part)[: len(is_real)][is_real] for part in zip(*features, strict=True))
-        self.scaling.fit(parts)
-        # A batch at a time, each let go once scaled: with many threads, copies are the memory.
-        scaled = [self.scaling(features.pop(0)) for _ in range(len(features))]
-        kernel_x, linear_x = (torch.cat(head)[: len(is_real)] for head in zip(*scaled, strict=True))
-        return kernel_x, linear_x
-
-    def _features(self, batch: Batch) -> list[Tensor]:
-        """Five blocks [threads, width]: the source's vector plus the replies' mean, the source's
-        inner-layer mean, the replies' mean, and the text and propagation representations (7, 8)."""
-        assert batch.inner is not None
-        replies = reply_mean(batch, self.backend)
-        whole = take(batch.x, batch.sources) + replies
-        text, propagation = self.contrasted.around_source(
-            *self.contrasted.prepare(batch, [batch.parents])
-        )
-        used = self.settings.contrast
-        return [whole, batch.inner, replies, text * used, propagation[0] * used]
-
-    def _kernel_share(self, similarity: Tensor) -> Tensor:
-        """[threads], from 0 to 1."""
-        low, high = self.gate
-        return ((similarity - high) / (high - low + 1e-6) + 1).clamp(0, 1)
-
-    def _mix(self, kernel: Tensor, linear: Tensor, share: Tensor) -> Tensor:
-        if self.settings.heads != "both":
-            share = torch.full_like(share, self.settings.heads == "near")
-        return self.linear_logits(linear).lerp(self.kernel_logits(kernel), share[:, None])
-
-
 class Default(NeuralMethod):
     settings, network_class, backends = Settings(), GatedRidge, BACKENDS
     reads_inner_layers = learns_unlabelled = is_calibrated = fits_features_on_real = True
+    residual: Residual | None = None  # what updates have added
 
     def train(self, train: Examples, validation: Examples) -> None:
         """Nothing here is chosen on `validation`: leaving out training threads tells more."""
@@ -174,39 +62,38 @@ class Default(NeuralMethod):
         self.history = History(epochs, epochs, statistics.median(seconds or [0]), *weights)
 
     def outputs(self, batch: Batch) -> Sequence[Tensor]:
-        return self.network.outputs(batch)
+        found = [part.cpu().numpy() for part in self.network.outputs(batch)]
+        prior, nearest = Prior(*found[:3]), found[3:]
+        logits, is_unfamiliar = prior.logits, prior.familiarity < 0.5
+        if self.residual:
+            logits = self.residual.logits(prior)
+            nearest = self._with_taught(prior.vectors, self.residual.taught.vectors, nearest)
+        return list(map(torch.from_numpy, [logits, is_unfamiliar, *nearest]))
 
+    @torch.no_grad()
+    def prior(self, threads: Sequence[Thread]) -> Prior:
+        self.network.eval()
+        found = (self.network.outputs(batch)[:3] for batch in self._read(threads).batches())
+        return Prior(*(torch.cat(parts).cpu().numpy() for parts in zip(*found, strict=True)))
 
-class Scaling(FittedModule):
-    """Standardises the blocks of a thread's features, and joins them into each head's input."""
+    def state(self) -> dict[str, Any]:
+        if not (residual := self.residual):
+            return super().state()
+        own = {name: getattr(residual, name) for name in _FITTED} | residual.taught._asdict()
+        return super().state() | {f"residual.{name}": array for name, array in own.items()}
 
-    centre: Tensor
-    scale: Tensor
+    def restore(self, state: dict[str, Any]) -> None:
+        super().restore(state)
+        if "residual.weights" in state:
+            taught = Prior(*(state[f"residual.{name}"] for name in Prior._fields))
+            self.residual = Residual(taught=taught, **{n: state[f"residual.{n}"] for n in _FITTED})
 
-    def __init__(self) -> None:
-        super().__init__(centre=torch.float32, scale=torch.float32)
-
-    def fit(self, parts: Iterable[Tensor]) -> None:
-        centres, scales = zip(*map(standardiser, parts), strict=True)
-        self.centre, self.scale = torch.cat(centres), torch.cat(scales)
-
-    def forward(self, parts: list[Tensor]) -> tuple[Tensor, Tensor]:
-        scaled = (torch.cat(parts, 1) - self.centre) * self.scale
-        whole, inner, _, text, propagation = scaled.split([part.shape[1] for part in parts], 1)
-        replies = parts[2]  # as they are: a short thread's should stay small
-        return torch.cat([whole, 0.65 * text], 1), torch.cat([inner, replies, propagation / 2], 1)
-
-
-class Platt(FittedModule):
-    scale: Tensor
-    biases: Tensor
-
-    def __init__(self) -> None:
-        super().__init__(scale=torch.float32, biases=torch.float32)
-
-    def fit(self, scores: Tensor, truth: np.ndarray) -> None:
-        scale, biases = platt(scores.double().cpu().numpy(), truth)
-        self.scale, self.biases = scores.new_tensor([scale]), scores.new_tensor(biases)
-
-    def forward(self, scores: Tensor) -> Tensor:
-        return self.scale * scores + self.biases
+    def _with_taught(
+        self, vectors: np.ndarray, taught: np.ndarray, nearest: list[np.ndarray]
+    ) -> list[np.ndarray]:
+        """The nearest threads and their cosines, among those of the updates too."""
+        cosines = vectors @ taught.T
+        numbers = np.broadcast_to(UPDATED + np.arange(len(taught)), cosines.shape)
+        both = [np.hstack([new, *nearest[i : i + 1]]) for i, new in enumerate((numbers, cosines))]
+        order = torch.from_numpy(both[1]).topk(min(NEAREST, both[1].shape[1])).indices.numpy()
+        return [np.take_along_axis(part, order, 1) for part in both]

@@ -41,7 +41,7 @@ class EncodedMethod(Method):
 
     @abstractmethod
     def outputs(self, batch: Batch) -> Sequence[Tensor]:
-        """The logits; then, where the method has them, `unfamiliar` and `nearest`."""
+        """The logits; then, where the method has them, the last three of an `Inspection`."""
 
     def fit(self, data: TrainingSet) -> None:
         shaping = self._shaping(data)

@@ -13,7 +13,7 @@ from fhgraph.nn.layers import FittedModule
 from fhgraph.nn.partitions import divide, in_partitions
 from fhgraph.runtime.hardware import to_device
 
-NEAREST = 3
+NEAREST = 4  # one may be the thread itself
 _GAMMA = 2  # of the RBF kernel on unit vectors
 _NOISE = 0.15  # the kernel's ridge
 
@@ -22,6 +22,7 @@ class KernelScores(NamedTuple):
     scores: Tensor  # [threads, classes]
     similarity: Tensor  # [threads], the mean cosine with the closest real training threads
     nearest: Tensor  # [threads, NEAREST], their numbers; -1 where there are fewer
+    cosines: Tensor  # [threads, NEAREST], with those
 
 
 class LinearRidge(FittedModule):
@@ -119,7 +120,7 @@ class KernelRidge(FittedModule):
             del root  # before the next is made
         rows = to_device(np.concatenate(partitions), x.device)
         self.points, self.numbers, self.weights = x[rows], numbers[rows], torch.cat(weights)
-        return KernelScores(scores[numbers >= 0], similarity[numbers >= 0], numbers[:0])
+        return KernelScores(scores[numbers >= 0], similarity[numbers >= 0], numbers[:0], x[:0])
 
 
 def _fit_partition(
@@ -131,7 +132,7 @@ def _fit_partition(
     kernel.diagonal().add_(noise)
     for rows in _by_size(groups, x.device):
         cosines[rows[:, :, None], rows[:, None]] = -1
-    similarity, _ = _closest(cosines, numbers)
+    similarity, *_ = _closest(cosines, numbers)
     del cosines
     factor = torch.linalg.cholesky(kernel)
     del kernel
@@ -155,15 +156,14 @@ def _kernel(cosines: Tensor) -> Tensor:
     return (cosines - 1).mul_(_GAMMA).exp_()
 
 
-def _closest(cosines: Tensor, numbers: Tensor) -> tuple[Tensor, Tensor]:
+def _closest(cosines: Tensor, numbers: Tensor) -> list[Tensor]:
     """Many neighbours, not one: an odd thread of a known event still has many fair matches."""
     made = (numbers < 0).nonzero()[:, 0]
     count = max(1, round((len(numbers) - len(made)) ** 0.5 / 2))
     top = cosines.index_fill_(1, made, -1).topk(min(max(count, NEAREST), len(numbers)))
-    nearest = numbers[top.indices[:, :NEAREST]]
-    return top.values[:, :count].mean(1), nn.functional.pad(
-        nearest, (0, NEAREST - nearest.shape[1]), value=-1
-    )
+    nearest = numbers[top.indices[:, :NEAREST]], top.values[:, :NEAREST]
+    padded = (nn.functional.pad(part, (0, NEAREST - part.shape[1]), value=-1) for part in nearest)
+    return [top.values[:, :count].mean(1), *padded]
 
 
 def _errors_left_out(root: Tensor, weights: Tensor, groups: np.ndarray) -> Tensor:

@@ -13,7 +13,7 @@ from fhgraph.errors import InputError, first_line
 from fhgraph.model.migration import migrated
 from fhgraph.runtime.files import StrPath, locked, replacing
 
-FORMAT_VERSION = 6
+FORMAT_VERSION = 7
 STARTER = Path(__file__).with_name("starter")  # a model of your own under that name goes first
 
 

@@ -1,4 +1,4 @@
-"""Models and settings of formats 1 to 5 in today's form. Nothing else knows of older formats."""
+"""Models and settings of formats 1 to 6 in today's form. Nothing else knows of older formats."""
 
 import re
 from dataclasses import asdict
@@ -29,6 +29,7 @@ _ADDED = {  # in formats 3 and 4
 def migrated(
     saved: dict[str, Any], arrays: dict[str, np.ndarray]
 ) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    saved = {"trained_classes": None, "taught": []} | saved  # from format 7
     if saved["fhgraph_format"] == 5 and saved["method"] == "fhgraph":
         return saved | {"settings": own_settings("fhgraph", saved["settings"])}, arrays
     if saved["fhgraph_format"] >= 5:

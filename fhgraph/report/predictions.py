@@ -65,11 +65,10 @@ def _records(model: TrainedModel, threads: Sequence[Thread], explain: bool) -> l
         return model.probabilities(found.without(numbers, replies), is_read[numbers])[:, positive]
 
     effects = reply_effects(np.array([*map(len, read)]), probabilities[:, positive], without)
+    nearest = model.nearest(threads, found)
     for i, record in enumerate(records):
         record["replies"] = [{"id": read[i][n].id, "effect": e} for n, e in effects[i]]
-        record["nearest"] = None
-        if found.nearest is not None and is_read[i]:
-            record["nearest"] = [model.trained_on[n] for n in found.nearest[i].tolist() if n >= 0]
+        record["nearest"] = nearest[i] and [n["id"] for n in nearest[i]] if is_read[i] else None
     return records
 
 

@@ -15,6 +15,8 @@ from fhgraph.thread import PARTS, Thread, as_threads, fingerprint
 
 log = logging.getLogger(__name__)
 
+LLM_REMEDY = "a model learns those by fhgraph-train --from MODEL, or in Python by update"
+
 
 class Split(NamedTuple):
     """The three parts of a dataset."""
@@ -38,6 +40,7 @@ def split(threads: Iterable[Thread], seed: int = 0, *, resplit: bool = False) ->
     for first, second in pairwise(threads):
         if first == second:
             raise InputError(f"thread {first.id!r} is given twice; give it once")
+    threads = without_llm_labels(threads)
     real = [t for t in threads if t.label is not None and not t.synthetic]
     synthetic = [t for t in threads if t.synthetic]
     if not real and len(count_labels(synthetic)) > 1:
@@ -78,6 +81,16 @@ def hold_out(
         held.update(RandomState(seed).permutation(members)[: max(1, size)].tolist())
     numbered = list(enumerate(threads))
     return [t for i, t in numbered if i not in held], [t for i, t in numbered if i in held]
+
+
+def without_llm_labels(threads: list[Thread]) -> list[Thread]:
+    """They may not test, and only an update can find out what weight they deserve."""
+    kept = [thread for thread in threads if not (thread.label and thread.labelled_by)]
+    if count := len(threads) - len(kept):
+        if not any(thread.label for thread in kept):
+            raise InputError(f"every label is an LLM's; {LLM_REMEDY}")
+        log.warning("Left out %d threads that an LLM labelled; %s", count, LLM_REMEDY)
+    return kept
 
 
 def in_order(threads: Iterable[Thread]) -> list[Thread]:

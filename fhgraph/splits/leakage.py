@@ -48,6 +48,8 @@ def testable(threads: Iterable[Thread], seen: Seen) -> tuple[list[Thread], dict[
             left_out["synthetic"] += 1
         elif thread.label is None:
             left_out["unlabelled"] += 1
+        elif thread.labelled_by:
+            left_out["model_labelled"] = left_out.get("model_labelled", 0) + 1
         elif thread in seen:
             left_out["seen_in_training"] += 1
         else:

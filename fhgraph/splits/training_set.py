@@ -10,7 +10,7 @@ from fhgraph.errors import InputError
 from fhgraph.labels import class_numbers, one_spelling, plain, training_labels
 from fhgraph.labels.positive import positive_label
 from fhgraph.runtime.files import digest
-from fhgraph.splits import hold_out, in_order
+from fhgraph.splits import hold_out, in_order, without_llm_labels
 from fhgraph.splits.leakage import Seen, generator_saw, refuse_leaks
 from fhgraph.thread import Thread, as_threads, content_key
 
@@ -36,7 +36,7 @@ class TrainingSet:
         positive: object,
         seed: int,
     ) -> None:
-        train, self.unlabelled = in_order(threads), in_order(unlabelled)
+        train, self.unlabelled = without_llm_labels(in_order(threads)), in_order(unlabelled)
         self.labels = list(training_labels(train))
         self.is_all_synthetic, generators_saw = all(t.synthetic for t in train), Seen.by(train)
         if self.is_all_synthetic:
@@ -49,7 +49,7 @@ class TrainingSet:
             if len(real) < len(train):
                 raise InputError("with synthetic threads, pass validation= that no generator saw")
             train, validation = hold_out(train, 1 / 9, seed)
-        validation = as_threads(validation)
+        validation = without_llm_labels(as_threads(validation))
         for part in (train, self.unlabelled):
             refuse_leaks(part, validation)
         if len(set(class_numbers(validation, self.labels))) < 2:
