@@ -4,7 +4,17 @@ from pathlib import Path
 from setuptools import find_packages, setup
 
 ROOT = Path(__file__).parent
-COMMANDS = ["data", "generate", "train", "label", "predict", "evaluate", "compare", "quality", "serve"]
+COMMANDS = [
+    "data",
+    "generate",
+    "train",
+    "label",
+    "predict",
+    "evaluate",
+    "compare",
+    "quality",
+    "serve",
+]
 SERVE = ["fastapi>=0.132", "uvicorn>=0.30"]
 
 setup(

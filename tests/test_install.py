@@ -38,4 +38,6 @@ def test_a_wheel_holds_all_that_the_commands_need(tmp_path, server):
         target / "bin/fhgraph-predict", "model", "sample", "--report", "r.html", **options
     )
     assert len(scores.splitlines()) == 120
+    assert "--verdicts" in call(target / "bin/fhgraph-serve", "--help", **options)
+    call(sys.executable, "-c", "import fhgraph.server.app", **options)
     assert "misinformation" in call(target / "bin/fhgraph-predict", "starter", "sample", **options)

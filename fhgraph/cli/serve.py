@@ -39,21 +39,21 @@ def run(args: argparse.Namespace) -> None:
 
     access = Access(os.environ.get(TOKEN) or None)
     access.check_address(args.host)
+    if args.labels and not args.data:
+        raise InputError("--labels are joined to DATA; give that too")
     _check_outputs(args)
     with listening.bound(args.host, args.port) as listener, _service(args) as service:
         from fhgraph.server.app import create_app
 
         app = create_app(service, access)
-        log.info(
-            "Verdicts are kept in %s, which has %d", service.file.path, len(service.file.threads)
-        )
+        log.info("Verdicts: %d, kept in %s", len(service.named_verdicts()), service.file.path)
         if not service.can_learn:
             log.warning("The %s method cannot learn from them", service.state.detector.method)
         listener.listen()
         log.info("Serving on %s", listening.address(listener))
         listening.serve(app, listener)
         # A run that had nothing to learn should not replace a model that had.
-        if args.out and (service.file.threads or service.state.version):
+        if args.out and (service.is_learning or service.learner.error or service.is_adapted):
             service.save()
             log.info("Saved the adapted model in %s", args.out)
 

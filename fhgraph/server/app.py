@@ -47,7 +47,10 @@ def create_app(
         is_learning, state = service.is_learning, service.state  # so the state is no older
         found = {"status": "ok", "version": state.version, "learning": is_learning}
         found |= {"error": service.learner.error, "can_learn": service.can_learn}
-        found |= {"can_save": service.out is not None, "verdicts": len(service.file.threads)}
+        found |= {
+            "can_save": service.out is not None,
+            "verdicts": sum(bool(t.label) for t in service.file.threads.values()),
+        }
         return answer(found | {"threads": len(service.threads)} | state.detector.model.summary())
 
     if access.token:

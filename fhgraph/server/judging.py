@@ -7,8 +7,8 @@ from typing import Literal
 from fastapi import APIRouter, HTTPException, Response
 
 from fhgraph.datasets import jsonl
+from fhgraph.datasets.label_files import SHOWN, sheet
 from fhgraph.errors import InputError
-from fhgraph.runtime import tabular
 from fhgraph.server import schemas
 from fhgraph.server.guard import answer
 from fhgraph.server.service import Service
@@ -54,8 +54,9 @@ def router(service: Service) -> APIRouter:
         """The verdicts as a file for --labels; or as `jsonl`, the labelled threads themselves."""
         named = service.named_verdicts().items()
         if format == "csv":
-            rows = [("id", "label"), *((name, thread.label) for name, thread in named)]
-            content = tabular.START + b"".join(map(tabular.csv_line, rows))
+            # By the text, --labels finds a thread whose id a spreadsheet has rounded.
+            rows = ({"id": n, "label": t.label, "text": t.source.text[:SHOWN]} for n, t in named)
+            content = sheet(rows, ("id", "label", "text"))
         else:
             listed: set[str] = set()
             content = b"".join(jsonl.to_line(replace(t, id=name), listed) for name, t in named)

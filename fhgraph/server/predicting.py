@@ -3,8 +3,8 @@
 import asyncio
 import copy
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 from fastapi import APIRouter, Request, Response
 
@@ -49,9 +49,7 @@ class _Goals:
         if detector is not self._detector or len(self._copies) > _GOALS:
             self._detector, self._copies = detector, {}
         if goal not in self._copies:
-            own = copy.copy(detector)
-            own._model = replace(detector.model)  # `adjust` changes a model in place
-            precision, recall, base_rate = goal
+            own, (precision, recall, base_rate) = copy.copy(detector), goal
             self._copies[goal] = own.adjust(precision=precision, recall=recall, base_rate=base_rate)
         return self._copies[goal]
 

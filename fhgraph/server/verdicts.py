@@ -5,7 +5,7 @@ import os
 import sqlite3
 import threading
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
@@ -26,7 +26,7 @@ _SCHEMA = f"""BEGIN;
     PRAGMA user_version = {FORMAT_VERSION};
     CREATE TABLE verdicts (
         identity TEXT PRIMARY KEY,
-        thread TEXT NOT NULL,  -- a line of the thread format, with the verdict as its label
+        thread TEXT NOT NULL,  -- a line of the thread format, with any verdict as its label
         given TEXT NOT NULL DEFAULT CURRENT_TIMESTAMP
     );
 COMMIT"""
@@ -54,9 +54,12 @@ def default_file(subject: str, labels: Sequence[str]) -> Path:
 
 
 class VerdictFile:
-    """One server's at a time. `threads` has the verdicts by `identity`, oldest first."""
+    """One server's at a time. `threads` has the verdicts by `identity`, oldest first.
 
-    def __init__(self, path: StrPath) -> None:
+    `spell` gives each stored label as the model has it, or refuses it.
+    """
+
+    def __init__(self, path: StrPath, spell: Callable[[str], str] = str) -> None:
         self.path, self._lock = Path(path).expanduser(), threading.Lock()
         with ExitStack() as stack:
             try:
@@ -64,7 +67,7 @@ class VerdictFile:
                 os.close(os.open(self.path, os.O_CREAT | os.O_RDWR, 0o600))  # it holds posts
                 self._db = sqlite3.connect(self.path, check_same_thread=False)
                 stack.callback(self._db.close)
-                self.threads: Mapping[str, Thread] = self._read()
+                self.threads: Mapping[str, Thread] = self._read(spell)
             except (InputError, OSError, sqlite3.Error, json.JSONDecodeError) as error:
                 cause = str(error).partition(";")[0]
                 raise InputError(
@@ -72,28 +75,33 @@ class VerdictFile:
                 ) from error
             self.close = stack.pop_all().close
 
-    def write(self, verdicts: Iterable[Thread]) -> None:
-        """All or none, and on the disk when this returns. No label withdraws a verdict."""
+    def write(
+        self, verdicts: Iterable[Thread], is_needed: Callable[[Thread], bool] = lambda _: False
+    ) -> None:
+        """All or none, and on the disk when this returns.
+
+        A thread with no label withdraws its verdict, and is erased unless it `is_needed`.
+        """
         with self._lock:
             threads = dict(self.threads)  # readers keep the one that they have
             try:
                 with self._db:
                     for thread in verdicts:
-                        self._put(threads, thread)
+                        self._put(threads, thread, bool(thread.label) or is_needed(thread))
             except sqlite3.Error as error:
                 raise OutageError(f"no verdict was stored in {self.path} ({error})") from error
             self.threads = threads
 
-    def _put(self, threads: dict[str, Thread], thread: Thread) -> None:
+    def _put(self, threads: dict[str, Thread], thread: Thread, is_kept: bool) -> None:
         threads.pop(key := identity(thread), None)
         self._db.execute("DELETE FROM verdicts WHERE identity = ?", [key])
-        if thread.label is not None:
+        if is_kept:
             line = jsonl.to_line(thread, set()).decode()
             # Read back, so that nothing is stored that could stop a later start.
             threads[key] = read_thread(json.loads(line), f"thread {thread.id!r}")
             self._db.execute("INSERT INTO verdicts (identity, thread) VALUES (?, ?)", [key, line])
 
-    def _read(self) -> dict[str, Thread]:
+    def _read(self, spell: Callable[[str], str]) -> dict[str, Thread]:
         db = self._db
         # EXTRA also waits for the journal's deletion, which is the commit, to reach the disk.
         db.executescript("PRAGMA synchronous = EXTRA; PRAGMA secure_delete = ON")
@@ -105,7 +113,7 @@ class VerdictFile:
             raise InputError("a newer fhgraph wrote it")
         rows = db.execute("SELECT rowid, thread FROM verdicts ORDER BY rowid")
         threads = (read_thread(json.loads(line), f"row {row}") for row, line in rows)
-        return {identity(thread): thread for thread in threads}
+        return {identity(t): with_verdict(t, t.label and spell(t.label)) for t in threads}
 
 
 def with_verdict(thread: Thread, label: str | None) -> Thread:

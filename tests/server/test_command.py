@@ -11,7 +11,7 @@ from pathlib import Path
 import httpx
 import pytest
 from fakes import thread
-from serving import as_json, give, scores, until
+from serving import as_json, exported, give, scores, until
 
 from fhgraph import Detector
 from fhgraph.model.folder import STARTER
@@ -65,7 +65,7 @@ def test_every_acknowledged_verdict_survives_a_kill_and_a_stop_is_clean(
     process, client = start(model, "sample", "--out", tmp_path / "out")
     assert client.get("/verdicts").status_code == 401
     client.auth = ("", token)
-    assert {f"{t.id},rumour" for t in acknowledged} <= set(client.get("/verdicts").text.split())
+    assert {(t.id, "rumour") for t in acknowledged} <= exported(client).items()
     learnt = scores(client, acknowledged)
     assert sum(learnt) > detector.predict_proba(acknowledged)[:, 1].sum()
 

@@ -14,6 +14,7 @@ from fhgraph import Detector, InputError, Post
 from fhgraph.encoding.encoder import TextEncoder
 from fhgraph.server import schemas
 from fhgraph.server.scorer import BATCH
+from fhgraph.thread import as_threads
 
 
 def rounded(value):
@@ -27,7 +28,7 @@ def batches(monkeypatch):
     seen, predictions = [], Detector.predictions
 
     def watched(self, threads, **options):
-        seen.append([thread.id for thread in threads])
+        seen.append([thread.id for thread in as_threads(threads, texts=True)])
         if "poison" in seen[-1]:
             raise InputError("this thread cannot be scored")
         if "bug" in seen[-1]:

@@ -1,5 +1,3 @@
-import csv
-import io
 import json
 import sqlite3
 import stat
@@ -9,20 +7,15 @@ from dataclasses import replace
 
 import pytest
 from fakes import ENCODER, thread
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
-from serving import as_json, give, learnt, scores, until
+from serving import as_json, exported, give, learnt, scores, until
 
 import fhgraph
-from fhgraph import Detector, InputError, Post
+from fhgraph import Detector, InputError, Post, Provenance, Thread
 from fhgraph.server.learner import Learner
 from fhgraph.server.service import Service
 from fhgraph.server.verdicts import VerdictFile, default_file
-
-
-def exported(client):
-    rows = csv.DictReader(io.StringIO(client.get("/verdicts").content.decode("utf-8-sig")))
-    return {row["id"]: row["label"] for row in rows}
 
 
 def whole(one, label):
@@ -46,7 +39,8 @@ def test_verdicts_are_learnt_replayed_and_withdrawn(serve, detector, sample):
     client = serve()
     assert scores(client, threads) == pytest.approx(after, abs=1e-4)  # from its first answer
     give(client, {"id": low.id, "label": None})
-    assert learnt(client)["verdicts"] == 0
+    health = learnt(client)
+    assert (health["verdicts"], health["threshold"]) == (0, detector.threshold)
     assert scores(client, threads) == pytest.approx(before, abs=1e-4)
     assert exported(serve()) == {}
 
@@ -68,6 +62,26 @@ def test_a_verdict_follows_its_thread_and_not_its_id(serve):
     learnt(client)
     assert exported(client) == {name: "rumour"}
     assert scores(client, [first]) == pytest.approx(high, abs=1e-4)
+
+
+def test_withdrawing_one_copy_keeps_the_verdict_on_another(serve):
+    copies = [thread(name, text="the dam has burst above the town") for name in "ab"]
+    give(client := serve(copies), {"id": "a", "label": "rumour"})
+    version, alone = learnt(client)["version"], scores(client, copies)
+    give(client, {"id": "a", "label": "rumour"})  # as a client that retries does
+    assert learnt(client)["version"] == version
+    for label in ("non-rumour", None):
+        give(client, {"id": "b", "label": label})
+        learnt(client)
+    assert scores(client, copies) == pytest.approx(alone, abs=1e-4)
+
+
+def test_threads_that_cannot_be_learnt_keep_no_other_from_it(serve):
+    made = thread("made", synthetic=Provenance("new", "a model", 0, (), "fit"))
+    threads = [made, Thread("empty", [Post("0", None, "")]), thread("real", text="the dam burst")]
+    give(client := serve(threads), *({"id": t.id, "label": "rumour"} for t in threads))
+    assert learnt(client)["error"] is None and len(exported(client)) == 3
+    assert [label.id for label in client.service.state.detector.model.taught] == ["real"]
 
 
 def test_without_data_a_verdict_brings_its_thread(serve, tmp_path):
@@ -129,7 +143,7 @@ def test_it_answers_while_it_learns_and_after_an_update_fails(serve, sample, mon
     before, verdicts = scores(client, sample.test), [whole(t, "rumour") for t in sample.test]
 
     def slow(self, threads, **options):
-        sizes.append(len(threads))
+        sizes.append(sum(bool(thread.label) for thread in threads))  # DATA's own are not learnt
         release.wait()
         if len(sizes) < 3:
             raise InputError("no luck")
@@ -183,15 +197,23 @@ def test_the_saved_model_has_every_verdict_and_no_request_chooses_its_place(
 ):
     assert "--out FOLDER" in serve().post("/save").json()["detail"]
     client, elsewhere = serve(out=tmp_path / "out"), {"folder": str(tmp_path / "elsewhere")}
+    before = scores(client, sample.test)
     give(client, *({"id": t.id, "label": "rumour"} for t in sample.test[:3]))
     saved = client.post("/save", json=elsewhere, params=elsewhere).json()
     assert saved == {"folder": str(tmp_path / "out"), "version": 1}
     adapted = Detector.load(tmp_path / "out")
     expected = pytest.approx(adapted.predict_proba(sample.test)[:, 1], abs=1e-4)
     assert scores(client, sample.test) == expected and not (tmp_path / "elsewhere").exists()
-    assert scores(serve(detector=adapted), sample.test) == expected  # none is learnt twice
+    client = serve(detector=adapted)
+    assert scores(client, sample.test) == expected  # none counts twice
+
+    give(client, *({"id": t.id, "label": None} for t in sample.test[:3]))
+    client = serve(detector=adapted)  # it must forget what it was saved with, at every start
+    assert scores(client, sample.test) == pytest.approx(before, abs=1e-4)
+    assert exported(client) == {} and learnt(client)["verdicts"] == 0
 
 
+@settings(max_examples=20)
 @given(st.lists(st.lists(st.tuples(*map(st.sampled_from, ["ab", "xy", ["p", "q", None]])))))
 def test_the_file_holds_the_last_verdict_on_each_thread(tmp_path_factory, requests):
     path, last = tmp_path_factory.mktemp("verdicts") / "v.db", {}

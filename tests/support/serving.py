@@ -1,5 +1,7 @@
 """Talking to a server under test."""
 
+import csv
+import io
 import json
 import threading
 import time
@@ -62,3 +64,8 @@ def held(scorer):
 
 def queued(scorer, count):
     until(lambda: scorer._jobs.qsize() >= count)
+
+
+def exported(client):
+    rows = csv.DictReader(io.StringIO(client.get("/verdicts").content.decode("utf-8-sig")))
+    return {row["id"]: row["label"] for row in rows}
