@@ -8,7 +8,7 @@ from typing import Any
 import fhgraph
 from fhgraph.cli import common, printing
 from fhgraph.comparison.protocols import PROTOCOLS, SEEDS
-from fhgraph.comparison.variants import CHANGES
+from fhgraph.comparison.variants import CHANGES, ZERO_SHOT
 from fhgraph.gen.settings import STRATEGIES
 from fhgraph.llm import choose_model
 from fhgraph.methods import METHODS
@@ -37,7 +37,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         "--methods",
         type=listed(str),
         metavar="A,B",
-        help=f"by default all: {', '.join(METHODS.built_in)} and any installed. "
+        help=f"by default all: {', '.join(METHODS.built_in)} and any installed; "
+        "llm runs only when named. "
         "Change one by adding +SETTING=VALUE or " + ", ".join(f"+{change}" for change in CHANGES),
     )
     add("--against", metavar="METHOD", help="for paired differences; fhgraph, else the first")
@@ -58,6 +59,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     add("--imbalance", type=listed(share), metavar="K,K", help="such as natural,0.2,5%%")
     add("--replies", type=listed(int), metavar="N,N", help="also test on the first N replies")
     add("--minutes", type=listed(float), metavar="M,M", help="also test on the first M minutes")
+    add(
+        "--learning-curve",
+        type=listed(int),
+        metavar="N,N",
+        help="also update fhgraph with N labels from half of the test part, chosen and random",
+    )
     add("--inner", action="store_true", help="leave the test parts unread, to choose settings")
 
     add = parser.add_argument_group("for every method that has the setting").add_argument
@@ -68,8 +75,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     add = parser.add_argument_group("for +llm and +recombine").add_argument
     add("--strategy", choices=STRATEGIES, help="of +llm, as for fhgraph-generate")
     add("--max-posts", type=int, metavar="N", help="of a synthetic thread")
-    add("--llm-base-url", metavar="URL", help="or FHGRAPH_LLM_BASE_URL; with neither, in-process")
-    add("--llm-model", metavar="NAME", help="or FHGRAPH_LLM_MODEL")
+    group = parser.add_argument_group("for +llm and llm; --classes and the budget are llm's")
+    parser.share(group, *common.LLM_OPTIONS)
     return parser.run(run, argv, is_shared=True)
 
 
@@ -80,10 +87,12 @@ def run(args: argparse.Namespace) -> None:
         args,
         *("methods", "against", "positive", "protocol", "splits", "seeds", "imbalance", "replies"),
         *("minutes", "inner", "encoder", "max_replies", "epochs", "device"),
-        *("strategy", "max_posts"),
+        *("strategy", "max_posts", "learning_curve", "classes", "token_budget"),
     )
-    if args.llm_base_url or args.llm_model:
-        options["llm"] = choose_model(args.llm_base_url, args.llm_model, args.device)
+    if args.llm_base_url or args.llm_model or args.batch:
+        is_asked = any(name.split("+")[0] == ZERO_SHOT for name in args.methods or ())
+        where = args.llm_base_url, args.llm_model, args.device, args.batch
+        options["llm"] = choose_model(*where, in_process=not is_asked)
     threads = common.load(args)
     with common.quiet("fhgraph.detector", "fhgraph.splits"):
         summary = fhgraph.compare(threads, args.out, **options)

@@ -1,4 +1,4 @@
-"""Macro-F1 against the imbalance, and against how much of a thread has been seen."""
+"""Macro-F1 against the imbalance, how much of a thread has been seen, and the labels spent."""
 
 from collections import defaultdict
 from pathlib import Path
@@ -19,6 +19,9 @@ def save_all(summary: Record, folder: Path) -> None:
         if any(unit in cut for row in summary["results"] for cut in row["early"]):
             with figure_at(folder / f"{unit}.png", 9, 5) as figure:
                 draw_early(figure.subplots(), summary, unit)
+    if any("learning" in row for row in summary["results"]):
+        with figure_at(folder / "learning.png", 9, 5) as figure:
+            draw_learning(figure.subplots(), summary)
 
 
 def draw_imbalance(axis: Any, summary: Record) -> None:
@@ -41,10 +44,22 @@ def draw_imbalance(axis: Any, summary: Record) -> None:
 def draw_early(axis: Any, summary: Record, unit: str) -> None:
     curves: Curves = {}
     for row in _supported(summary):
-        name = row["method"] + (f", k = {100 * row['imbalance']:g}%" if row["imbalance"] else "")
         if points := [(cut[unit], cut["macro_f1"]) for cut in row["early"] if unit in cut]:
-            curves[name] = points
+            curves[_name(row)] = points
     _draw(axis, curves, f"{unit.capitalize()} seen")
+
+
+def draw_learning(axis: Any, summary: Record) -> None:
+    curves: Curves = defaultdict(list)
+    for row in _supported(summary):
+        for point in row.get("learning", ()):
+            for way, found in point["macro_f1"].items():
+                curves[f"{_name(row)}, {way}"].append((point["labels"], found))
+    _draw(axis, curves, "Labels spent")
+
+
+def _name(row: Record) -> str:
+    return row["method"] + (f", k = {100 * row['imbalance']:g}%" if row["imbalance"] else "")
 
 
 def _supported(summary: Record) -> list[Record]:

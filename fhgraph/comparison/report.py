@@ -49,6 +49,8 @@ def lines(summary: Record, *, markdown: bool = False) -> list[str]:
             found += [f"A score needs {LEAST_OF_A_CLASS} test threads of each class in all.", ""]
         if any(row["early"] for row in rows):
             found += [*table(early_table(rows)), ""]
+        if any("learning" in row for row in rows):
+            found += [*table(learning_table(rows)), ""]
     return found
 
 
@@ -95,7 +97,21 @@ def early_table(rows: Sequence[Record]) -> Table:
     ]
 
 
+def learning_table(rows: Sequence[Record]) -> Table:
+    budgets = sorted({point["labels"] for row in rows for point in row.get("learning", ())})
+    table = [["Macro-F1 after", *(f"{budget} labels" for budget in budgets)]]
+    for row in (row for row in rows if "learning" in row):
+        points = {point["labels"]: point["macro_f1"] for point in row["learning"]}
+        for way in row["learning"][-1]["macro_f1"]:
+            cells = (estimate(points.get(budget, {}).get(way), row) for budget in budgets)
+            table.append([f"{title(row)}, {way}", *cells])
+    return table
+
+
 def title(row: Record) -> str:
+    if "tokens" in row:
+        lacking = f", {row['unanswered']:.0f} unanswered" * (row["unanswered"] >= 0.5)
+        return f"{row['method']} ({row['labeller']}, {row['tokens']:,.0f} tokens{lacking})"
     added = f" ({row['synthetic']:.0f} by {row['writer']})" if row["writer"] else ""
     return row["method"] + added
 
@@ -120,7 +136,7 @@ def _escaped(text: str) -> str:
 def _flat(rows: Sequence[Record]) -> list[list[Any]]:
     plain = ["method", "imbalance", "runs", "encoder", "writer", "synthetic", "seconds"]
     pairs = [(name, part) for name in (*METRICS, "difference") for part in ("mean", "ci95")]
-    return [plain + [f"{name}_{part}" for name, part in pairs]] + [
-        [row[name] for name in plain] + [(row[name] or {}).get(part) for name, part in pairs]
+    return [[*plain, *(f"{name}_{part}" for name, part in pairs), "tokens"]] + [
+        [*map(row.get, plain), *((row[n] or {}).get(part) for n, part in pairs), row.get("tokens")]
         for row in rows
     ]

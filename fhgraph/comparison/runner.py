@@ -1,27 +1,28 @@
 """Running a comparison: every method on every split, skipping the runs that are stored."""
 
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from itertools import product
 from typing import Any
 
+from fhgraph.adaptation.labeller import Labeller
 from fhgraph.comparison import protocols, report
 from fhgraph.comparison.folder import Folder, Record, holds_retellings, predates_projection
 from fhgraph.comparison.replies import early
 from fhgraph.comparison.runs import Case, Cut, Runner
 from fhgraph.comparison.summary import summarise
-from fhgraph.comparison.variants import Variant, parse_all, with_encoders
+from fhgraph.comparison.variants import ZERO_SHOT, Variant, parse_all, with_encoders
 from fhgraph.encoding.readability import choose_encoder
 from fhgraph.errors import InputError
 from fhgraph.gen.settings import settings_from
 from fhgraph.labels import task_of, training_labels
 from fhgraph.labels.positive import positive_label
-from fhgraph.llm import ChatModel
+from fhgraph.llm import ChatModel, choose_model
 from fhgraph.methods import METHODS
 from fhgraph.runtime import parallel
 from fhgraph.runtime.files import StrPath, digest
-from fhgraph.runtime.settings import checked
+from fhgraph.runtime.settings import Count, checked
 from fhgraph.splits import in_order, without_llm_labels
 from fhgraph.thread import Thread, fingerprint
 
@@ -42,9 +43,12 @@ def compare(
     inner: bool = False,
     replies: Sequence[int] = (),
     minutes: Sequence[float] = (),
+    learning_curve: Sequence[int] = (),
     against: str | None = None,
     positive: str | None = None,
     llm: ChatModel | None = None,
+    classes: StrPath | Mapping[Any, Any] | None = None,
+    token_budget: int | None = None,
     strategy: str | None = None,
     max_posts: int | None = None,
     device: str = "auto",
@@ -56,21 +60,25 @@ def compare(
         threads: Labelled threads. The others are left out.
         out: The folder for the runs, tables and plots.
         methods: Names such as `bigcn` or `fhgraph+no-replies`; by default every registered method.
+            `llm`, which sends the test threads to an LLM, runs only when it is named.
         protocol: `random`, `events`, `time` or `official`.
         splits: In its place, a JSON file of id lists.
         seeds: The runs of each method.
         imbalance: The ratios to thin the positive class to, with None for the data as it is.
         inner: Leave the test parts unread, for choosing settings.
         replies: Also test on so many first replies; `minutes` likewise.
+        learning_curve: Numbers of labels from the test part to update `fhgraph` with.
         against: The method from which paired differences are taken.
         positive: The label to flag, where the labels' names do not show it.
         llm: The writer for `+llm`, with the generator's `strategy` and `max_posts`.
+            Also the method `llm`'s model, with the `classes` and `token_budget` of a `Labeller`.
         **settings: Overrides for the methods that have them.
     """
     methods = list(METHODS) if methods is None else methods
     checked("seeds", seeds, int | None)
     listed = {"methods": methods, "imbalance": imbalance, "replies": replies, "minutes": minutes}
-    for name, kind in zip(listed, (str, float | None, int, float), strict=True):
+    listed |= {"learning_curve": learning_curve}
+    for name, kind in zip(listed, (str, float | None, int, float, Count), strict=True):
         if isinstance(listed[name], str) or not isinstance(listed[name], Iterable):
             raise InputError(f"{name} must be a list")
         for item in listed[name]:
@@ -86,6 +94,12 @@ def compare(
     real = _real(threads)
     counts = training_labels(real)
     positive = positive_label(real, positive)
+    if learning_curve and not any(variant.method == "fhgraph" for variant in variants):
+        raise InputError("a learning curve needs fhgraph among the methods")
+    labeller = None
+    if any(variant.method == ZERO_SHOT for variant in variants):
+        model = llm or choose_model(in_process=False)
+        labeller = Labeller(model, classes or [*counts], token_budget=token_budget)
     divided = protocols.divide(real, protocol, splits, seeds)
     for (unit, amount), thread in product(cuts[-1:], real):
         early(thread, unit, amount)  # missing times should fail before any training
@@ -106,7 +120,8 @@ def compare(
         "max_posts": max_posts,
     }
     settings_from(generating := {name: value for name, value in given.items() if value is not None})
-    runner, runs = Runner(Folder(out, design), llm, generating, _most_read(variants), device), []
+    folder, most_read, runs = Folder(out, design), _most_read(variants), []
+    runner = Runner(folder, llm, generating, most_read, device, list(learning_curve), labeller)
     for (seed, whole), k in product(enumerate(divided.splits), dict.fromkeys(imbalance)):
         k = k if k is None else float(k)
         parts = protocols.thin(whole, positive, k, seed)

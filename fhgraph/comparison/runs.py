@@ -8,10 +8,13 @@ from functools import cached_property
 
 import numpy as np
 
+from fhgraph.adaptation.labeller import Labeller
 from fhgraph.comparison.folder import Folder, Record
+from fhgraph.comparison.learning import learning_curve
 from fhgraph.comparison.replies import early, rewired
 from fhgraph.comparison.scores import run_scores
-from fhgraph.comparison.variants import Variant
+from fhgraph.comparison.variants import ZERO_SHOT, Variant
+from fhgraph.comparison.zero_shot import ZeroShot
 from fhgraph.detector import Detector
 from fhgraph.encoding.encoder import InMemoryEncoder, TextEncoder
 from fhgraph.errors import InputError
@@ -22,8 +25,9 @@ from fhgraph.methods import METHODS
 from fhgraph.methods.base import Method
 from fhgraph.methods.settings import EncoderSettings
 from fhgraph.model.migration import own_settings
+from fhgraph.runtime.files import digest
 from fhgraph.splits import Split
-from fhgraph.thread import Thread
+from fhgraph.thread import Thread, as_threads
 
 Cut = tuple[str, float]  # so many replies, or minutes
 
@@ -43,6 +47,8 @@ class Runner:
     generating: Record  # the generator's settings that the user gave
     most_read: int | None  # posts of a thread, by any method that gets synthetic ones
     device: str
+    budgets: Sequence[int] = ()  # of labels, for a learning curve
+    labeller: Labeller | None = None
     encoders: dict[tuple[str, int, bool, bool], TextEncoder] = field(default_factory=dict)
 
     def lacking(self, variant: Variant, case: Case, cuts: list[Cut]) -> list[Cut] | None:
@@ -51,7 +57,7 @@ class Runner:
         if stored is None:
             return cuts
         then = [
-            own_settings(variant.method, stored["settings"]),
+            {} if variant.method == ZERO_SHOT else own_settings(variant.method, stored["settings"]),
             stored["split"],
             stored["generator"],
         ]
@@ -61,7 +67,8 @@ class Runner:
                 f"{self.folder.run_path(variant.name, case.k, case.seed)} was run with other "
                 "settings or another split; choose another --out, or delete that method's runs"
             )
-        if all(f"{unit}={amount:g}" in stored["tests"] for unit, amount in cuts):
+        has_curve = {*map(str, self._budgets(variant))} <= stored.get("learning", {}).keys()
+        if has_curve and all(f"{unit}={amount:g}" in stored["tests"] for unit, amount in cuts):
             return None
         earlier = (name.split("=") for name in stored["tests"] if name != "whole")
         return list(dict.fromkeys([*((unit, float(n)) for unit, n in earlier), *cuts]))
@@ -83,7 +90,7 @@ class Runner:
 
     def encode(self, variants: list[Variant], threads: list[Thread]) -> None:
         """Before the runs, so that under torchrun no two processes encode the same post."""
-        for variant in {variant.name: variant for variant in variants}.values():
+        for variant in {v.name: v for v in variants if v.method != ZERO_SHOT}.values():
             self._method(variant).prepare(rewired(threads, variant.rewiring, 0))
 
     def run(self, variant: Variant, case: Case, cuts: list[Cut]) -> Record:
@@ -98,6 +105,23 @@ class Runner:
         def seen(threads: Sequence[Thread]) -> list[Thread]:
             return rewired(threads, variant.rewiring, case.seed)
 
+        run: Record = {
+            "method": variant.name,
+            "imbalance": case.k,
+            "seed": case.seed,
+            "split": case.split,
+            "settings": asdict(variant.settings),
+            "generator": self._generator(variant),
+        }
+        parts = {"whole": case.parts.test}
+        parts |= {f"{unit}={n:g}": [early(t, unit, n) for t in case.parts.test] for unit, n in cuts}
+        if variant.method == ZERO_SHOT:
+            assert self.labeller
+            llm = ZeroShot(self.labeller, case.parts.train, self.folder.design["positive"])
+            tests = {name: llm.test(seen(threads)) for name, threads in parts.items()}
+            untrained = {"synthetic": 0, "history": {}, "seconds": 0, "encoder_revision": None}
+            return run | untrained | {"labels": llm.labels, "threshold": 0.5, "tests": tests}
+
         synthetic = self._synthetic(variant, case)
         train, validation = seen([*case.parts.train, *synthetic]), seen(case.parts.validation)
         detector = self._detector(variant, case.seed, [*train, *validation, *case.parts.test])
@@ -105,27 +129,24 @@ class Runner:
         detector.fit(train, validation)
         seconds = time.perf_counter() - start
 
-        tests = {"whole": _test(detector, seen(case.parts.test))}
-        for unit, amount in cuts:
-            cut = [early(thread, unit, amount) for thread in case.parts.test]
-            tests[f"{unit}={amount:g}"] = _test(detector, seen(cut))
         pinned = detector.encoder.pinned if isinstance(variant.settings, EncoderSettings) else {}
-        return {
-            "method": variant.name,
-            "imbalance": case.k,
-            "seed": case.seed,
-            "split": case.split,
-            "settings": asdict(variant.settings),
+        stored = (self.folder.run(variant.name, case.k, case.seed) or {}).get("learning", {})
+        if budgets := sorted({*self._budgets(variant), *map(int, stored)} - {0}):
+            run["learning"] = learning_curve(detector, seen(case.parts.test), budgets)
+        return run | {
             "encoder_revision": pinned.get("revision"),
             "encoder": pinned,
-            "generator": self._generator(variant),
             "synthetic": len(synthetic),
             "labels": detector.labels,
             "threshold": detector.threshold,
             "history": detector.history._asdict() if detector.history else {},
             "seconds": seconds,
-            "tests": tests,
+            "tests": {name: _test(detector, seen(threads)) for name, threads in parts.items()},
         }
+
+    def _budgets(self, variant: Variant) -> Sequence[int]:
+        """Only the default can be updated."""
+        return self.budgets if variant.method == "fhgraph" else ()
 
     def _detector(self, variant: Variant, seed: int, threads: list[Thread]) -> Detector:
         """With its posts already encoded, so that no method's time includes the others' share."""
@@ -164,6 +185,9 @@ class Runner:
         return threads
 
     def _generator(self, variant: Variant) -> Record | None:
+        if self.labeller and variant.method == ZERO_SHOT:
+            prompt = digest(self.labeller.request(as_threads([""], texts=True)[0]).messages)
+            return {"writer": None, "labeller": self.labeller.llm.name, "prompt": prompt}
         if not variant.writer:
             return None
         settings = settings_from(self.generating | {"writer": variant.writer})

@@ -98,11 +98,23 @@ def _row(runs: list[Record], reference: list[Record], splits: dict[str, Record])
     gaps = [scores(run) - scores(others[run["seed"], run["split"]]) for run in paired]
     row["difference"] = interval(gaps, overlap(paired)) | {"runs": len(gaps)} if gaps else None
 
+    if "tokens" in first["tests"]["whole"]:
+        row["labeller"] = first["generator"]["labeller"]
+        for name in ("tokens", "unanswered"):
+            row[name] = statistics.fmean(run["tests"]["whole"][name] for run in runs)
+    for budget in sorted({n for run in runs for n in run.get("learning", ())}, key=int):
+        some = [run for run in runs if budget in run.get("learning", ())]
+        found = {
+            way: interval([run["learning"][budget][way]["macro_f1"] for run in some], overlap(some))
+            for way in some[0]["learning"][budget]
+        }
+        row.setdefault("learning", []).append({"labels": int(budget), "macro_f1": found})
+
     row["early"] = []
     cuts = {test for run in runs for test in run["tests"]} - {"whole"}
     for unit, amount in sorted((cut.split("=") for cut in cuts), key=lambda c: (c[0], float(c[1]))):
         test = f"{unit}={amount}"
         some = [run for run in runs if test in run["tests"]]
-        found = interval([scores(run, test=test) for run in some], overlap(some))
-        row["early"].append({unit: float(amount), "runs": len(some), "macro_f1": found})
+        estimate = interval([scores(run, test=test) for run in some], overlap(some))
+        row["early"].append({unit: float(amount), "runs": len(some), "macro_f1": estimate})
     return row

@@ -8,7 +8,7 @@ from typing import Any
 from fhgraph.errors import InputError, first_line
 from fhgraph.gen.settings import WRITERS
 from fhgraph.methods import METHODS
-from fhgraph.methods.settings import EncoderSettings, GraphSettings
+from fhgraph.methods.settings import EncoderSettings, GraphSettings, NoSettings
 from fhgraph.model.migration import FORMER_DEFAULT
 from fhgraph.runtime.settings import overridden
 
@@ -19,6 +19,7 @@ _LOSSES: dict[str, Callable[[Any], dict[str, float]]] = {
     "no-node-graph": lambda s: _only(s, beta=1),
     "no-graph-graph": lambda s: {"gamma": 0},
 }
+ZERO_SHOT = "llm"  # a method of comparisons alone, which runs only when it is named
 REWIRINGS = ("no-replies", "swapped", "flat")
 CHANGES = (*_LOSSES, *REWIRINGS, *WRITERS)
 # A later command may add methods that have these settings.
@@ -50,6 +51,10 @@ def parse_all(
 
 def parse(name: str, overrides: Mapping[str, Any], as_before: bool = False) -> Variant:
     method, *changes = name.split("+")
+    if method == ZERO_SHOT:
+        if changes not in ([], *([change] for change in REWIRINGS)):
+            raise InputError(f"{name}: {method} takes only one of +{', +'.join(REWIRINGS)}")
+        return Variant(name, method, NoSettings(), *changes)
     kind = METHODS.find(method)
     own = {key: value for key, value in overrides.items() if hasattr(kind.settings, key)}
     # Every graph method reads the same vectors, so that a difference is the method's own.
