@@ -124,7 +124,7 @@ def update(args: argparse.Namespace) -> None:
     lines = [
         summary,
         f"Learnt {printing.counted(counts)}" + f", and withdrew {len(withdrawn)}" * bool(withdrawn),
-        f"Saved to {args.out}, with {len(taught):,} labels from updates ({by_llm:,} model-labelled)",
+        f"Saved to {args.out}: {len(taught):,} labels from updates ({by_llm:,} model-labelled)",
         "No test part is held back: run fhgraph-evaluate on other threads, picked at random",
     ]
     totals = {"labels_from_updates": len(taught), "model_labelled": by_llm}

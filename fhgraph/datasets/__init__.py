@@ -88,7 +88,7 @@ def read(
     found = [_read_one(source, task, format, columns, encoding) for source in sources]
     parts, formats, reports = zip(*found, strict=True)
     report, threads = sum(reports[1:], reports[0]), [thread for part in parts for thread in part]
-    threads, blank = label_files.join(threads, _listed(labels), encoding)
+    threads, blank = label_files.join(threads, _listed(labels))
     threads = labelling.renamed(threads, label_names or {}, report)
     annotations, remaining = count_labels(threads), iter(threads)
     tasks = [task or getattr(FOLDER_ADAPTERS.get(name), "DEFAULT_TASK", None) for name in formats]

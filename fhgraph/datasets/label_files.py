@@ -20,6 +20,7 @@ from fhgraph.thread import Thread, as_label
 log = logging.getLogger(__name__)
 
 SHOWN = 1000  # characters of a source
+_RESAVE = "save it as CSV UTF-8"
 _HEADERS = {"id": "id", "label": "label", "parent": "", "text": ""}  # how the header row is found
 
 
@@ -41,9 +42,7 @@ def sheet(rows: Iterable[Mapping[str, Any]], names: Sequence[str] = ("id", "labe
     return tabular.START + b"".join(map(tabular.csv_line, lines))
 
 
-def join(
-    threads: list[Thread], files: Sequence[StrPath], encoding: str | None = None
-) -> tuple[list[Thread], list[Thread]]:
+def join(threads: list[Thread], files: Sequence[StrPath]) -> tuple[list[Thread], list[Thread]]:
     """The threads with the files' labels; and those that they list, but leave unlabelled.
 
     A later file wins over an earlier one and over the data, but an LLM never over a person.
@@ -53,7 +52,7 @@ def join(
     threads, index, listed = list(threads), _Index(threads), set[int]()
     for file in files:
         given: dict[int, Row] = {}
-        rows, unknown, changed = read(file, encoding), [], []
+        rows, unknown, changed = read(file), [], []
         for row in rows:
             if (position := index.find(row)) is None:
                 unknown.append(row.id)
@@ -82,18 +81,21 @@ def join(
     return threads, [threads[i] for i in sorted(listed) if threads[i].label is None]
 
 
-def read(file: StrPath, encoding: str | None = None) -> list[Row]:
+def read(file: StrPath) -> list[Row]:
     path = Path(file).expanduser()
     if not path.is_file():
         raise InputError(f"{file} is no file; labels come in a table with id and label columns")
     with path.open("rb") as stream:
-        lines = records.Lines(stream, str(file), encoding)
+        if b"\0" in stream.peek(4)[:4]:
+            raise InputError(f"{file} is not UTF-8; {_RESAVE}")
+        lines = records.Lines(stream, str(file))
         if not lines.first():
             raise InputError(f"{file} is empty; labels come in a table with id and label columns")
         if records.is_json(lines):
             found = table.from_records(list(records.read(lines, lines.name)), lines.name)
         else:
-            text = records.decoded(b"".join(lines), lines.name, 1)
+            # The text is only a check, so a code page harms nothing unless an id or label shows it.
+            text = b"".join(lines).decode("utf-8-sig", "replace")
             found = table.from_text(text, lines.name, _HEADERS)
     return list(_rows(found))
 
@@ -127,6 +129,8 @@ def _text(cell: Any) -> str | None:
     text = as_label(
         cell if str(cell).strip().casefold() == "none" else values.filled(cell), "a cell"
     )
+    if text and "\ufffd" in text:
+        raise InputError(f"an id or a label is not UTF-8; {_RESAVE}")
     return text and re.sub(r"^'(?=[=+@-])", "", text)
 
 
@@ -177,6 +181,8 @@ def _opening(text: str) -> tuple[str, ...]:
     """The words of a source's cell. Where it is mostly ASCII, those that any code page keeps."""
     text = text.lstrip("'")[: SHOWN - 1]
     is_latin = 2 * sum(map(str.isascii, text)) > len(text)
+    if not is_latin and "\ufffd" in text:
+        return ()
     return tuple(re.findall(r"[a-z0-9]+", text.lower()) if is_latin else words(text))[:60]
 
 

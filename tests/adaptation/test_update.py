@@ -3,7 +3,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from fakes import ENCODER, STORED
+from fakes import ENCODER, STORED, event
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -13,16 +13,6 @@ from fhgraph.adaptation.pool import Pool
 from fhgraph.evaluation.calibration import expected_threshold
 from fhgraph.methods import residual
 from fhgraph.methods.residual import Prior, Residual
-
-
-def event(count, seed=0, labels=("rumour", "non-rumour"), **fields):
-    """The test encoder reads letters, so each class has its own."""
-    rng, threads = np.random.default_rng(seed), []
-    for i in range(count):
-        letters = list(("aeioubcd", "aeiouxyz")[i % 2])
-        text = " ".join("".join(rng.choice(letters, 5)) for _ in range(8))
-        threads.append(Thread(f"{seed}-{i}", [Post("p", None, text)], labels[i % 2], **fields))
-    return threads
 
 
 def unlabelled(threads):

@@ -6,6 +6,7 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
+import numpy as np
 from hypothesis import strategies as st
 
 from fhgraph import Post, Thread
@@ -23,6 +24,16 @@ trees = st.lists(st.integers(0, 10**6), max_size=30).map(
 def thread(name, label=None, parents=(-1,), text="a post", **fields):
     posts = [Post(str(i), str(p) if i else None, f"{text} {i}") for i, p in enumerate(parents)]
     return Thread(name, posts, label, **fields)
+
+
+def event(count, seed=0, labels=("rumour", "non-rumour"), **fields):
+    """The test encoder reads letters, so each class has its own."""
+    rng, threads = np.random.default_rng(seed), []
+    for i in range(count):
+        letters = list(("aeioubcd", "aeiouxyz")[i % 2])
+        text = " ".join("".join(rng.choice(letters, 5)) for _ in range(8))
+        threads.append(Thread(f"{seed}-{i}", [Post("p", None, text)], labels[i % 2], **fields))
+    return threads
 
 
 def settings_for(method, **wanted):
