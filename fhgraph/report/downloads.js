@@ -15,8 +15,10 @@ function download(name, rows) {
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }
 
+// By the text, --labels finds a thread whose id a spreadsheet has rounded, and refuses other data.
 function downloadVerdicts() {
-  download("verdicts.csv", [["id", "label"], ...verdicts]);
+  const texts = new Map(report.threads.map(({ id, excerpt }) => [id, excerpt]));
+  download("verdicts.csv", [["id", "label", "text"], ...[...verdicts].map(([id, label]) => [id, label, texts.get(id)])]);
   source.noteDownload();
   drawTally();
 }

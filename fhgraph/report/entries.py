@@ -12,7 +12,7 @@ from fhgraph.thread import Thread, parents_of, pruned
 
 POSTS_SHOWN = 100  # the first, and besides them any reply that the evidence names
 CHARACTERS = 2000  # of a post
-_EXCERPT = 300
+_EXCERPT = 500  # of a source in the list; enough for --labels to know it by
 
 Entry = dict[str, Any]
 

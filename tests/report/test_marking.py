@@ -12,7 +12,7 @@ from fhgraph.runtime import tabular
 
 
 def verdicts(page):
-    return dict(rows_of(downloaded(page))[1:])
+    return {name: label for name, label, _ in rows_of(downloaded(page))[1:]}
 
 
 def test_marking_by_mouse_and_keyboard_and_undoing(report, opened):
@@ -83,16 +83,17 @@ def test_a_browser_that_keeps_nothing_says_so(report, opened):
 def test_downloads_work_as_labels(report, opened, tmp_path):
     ids = ["=1+1", 'a,"b"', "-5", "naïve", "007", "unmarked"]
     threads = [{"id": name, "text": f"@cmd {i}", "event": "e"} for i, name in enumerate(ids)]
+    threads[1]["text"] += ' a "long",\nsource' * 200
     page = opened(report([*threads, "filtered out"]), "#event=e")
     press(page, *"12121")
     wanted = dict(zip(ids, ["rumour", "non-rumour"] * 2 + ["rumour", None], strict=True))
     files = downloaded(page), downloaded(page, "#download-list")
-    assert files[0].startswith(tabular.START + b"id,label\r\n'=1+1,rumour\r\n")
+    assert files[0].startswith(tabular.START + b"id,label,text\r\n'=1+1,rumour,'@cmd 0\r\n")
     header, first, *others = rows_of(files[1])
     assert header == ["id", "label", "score", "predicted", "event", "story", "text"]
     assert (first, len(others)) == (["'=1+1", "rumour", "0.9", "rumour", "e", "", "'@cmd 0"], 5)
 
-    posts = [fhgraph.Thread(name, [fhgraph.Post("0", None, f"on {name}")]) for name in ids]
+    posts = [fhgraph.Thread(t["id"], [fhgraph.Post("0", None, t["text"])]) for t in threads]
     fhgraph.save(posts, tmp_path / "threads.jsonl")
     for content in files:
         (tmp_path / "labels.csv").write_bytes(content)

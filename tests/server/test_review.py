@@ -149,7 +149,9 @@ def test_verdicts_wait_for_a_server_with_the_same_threads(serve, visit, monkeypa
     other = serve([thread(name, text="another post") for name in "ab"])
     press(page, "1")
     expect(page.locator("#problems")).to_contain_text("not saved: the server has other threads")
-    assert other.service.verdicts() == {} and rows_of(downloaded(page))[1:] == [["a", "rumour"]]
+    assert other.service.verdicts() == {} and rows_of(downloaded(page))[1:] == [
+        ["a", "rumour", "a 0"]
+    ]
 
     client = serve(threads)
     page.clock.fast_forward(3000)
