@@ -23,12 +23,26 @@ _TELLING = 5  # words; unrelated threads may well open with the same four
 
 @dataclass(frozen=True, slots=True)
 class Post:
-    """One post. `parent` is the id of the post that it replies to, and None for the source."""
+    """One post. `parent` is the id of the post that it replies to, and None for the source.
+
+    `label` is the post's own class, such as its stance. Only the task `stance` reads it.
+    """
 
     id: str
     parent: str | None
     text: str
     time: datetime | None = None
+    label: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Place:
+    """Where the post at the root of a subgraph stands in its own thread."""
+
+    thread: str  # that thread's id,
+    content: str  # and its `content_key`
+    depth: int  # 0 for its source
+    source: int  # that source's position in the subgraph
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,6 +76,7 @@ class Thread:
         synthetic: How it was made, if a generator made it.
         labelled_by: The LLM that gave the label, if no person did. It is then never tested on.
         confidence: That LLM's in the label, from 0 to 1.
+        within: Where it comes from, if it is one post's subgraph. The label is then that post's.
     """
 
     id: str
@@ -75,6 +90,7 @@ class Thread:
     label_header: str | None = field(default=None, compare=False, repr=False)
     labelled_by: str | None = None
     confidence: float | None = None
+    within: Place | None = None
 
     def __post_init__(self) -> None:
         if not isinstance(self.label, str | None):
@@ -189,7 +205,12 @@ def content_key(thread: Thread) -> str:
     """The same for copies of a thread, whatever their ids, case, links, handles and later replies.
 
     It is a hash of the source's words. Replies are added only until there are enough to tell by.
+    A post's subgraph has its thread's key, a slash and its own: "thanks" is no copy of "thanks"
+    in another thread.
     """
+    if place := thread.within:
+        own = [place.depth, *(content_words(post.text) for post in thread.posts[:2])]
+        return f"{place.content}/{digest(own)[:8]}"
     opening: list[str] = []
     for post in thread.posts:
         opening += content_words(post.text)
@@ -198,9 +219,20 @@ def content_key(thread: Thread) -> str:
     return digest(opening)[:16]
 
 
+def whole(thread: Thread) -> tuple[str, str]:
+    """The id and the `content_key` of the whole thread, which stays on one side of any split."""
+    place = thread.within
+    return (place.thread, place.content) if place else (thread.id, content_key(thread))
+
+
 def fingerprint(threads: Iterable[Thread]) -> str:
     """Stands for all that a detector reads of these threads."""
-    return digest([(t.id, t.label, t.parents(), [p.text for p in t.posts]) for t in threads])
+
+    def read(t: Thread) -> list[Any]:
+        depth = [t.within.depth] if t.within else []
+        return [t.id, t.label, t.parents(), [post.text for post in t.posts], *depth]
+
+    return digest(list(map(read, threads)))
 
 
 def fitted_on_lists(threads: Iterable[Thread]) -> dict[str, Provenance]:
@@ -238,6 +270,8 @@ def _checked(posts: Iterable[Post]) -> list[Post]:
         and type(post.id) is type(post.text) is str
         and type(post.parent) in (str, NoneType)
         and type(post.time) in (datetime, NoneType)
+        and (post.label is None or (type(post.label) is str and post.label.strip() == post.label))
+        and post.label != ""
         else _converted(post)
         for post in posts
     ]
@@ -252,7 +286,8 @@ def _converted(post: Post) -> Post:
         raise InputError(f"the time of post {post.id!r} must be a datetime or None")
     if (name := as_name(post.id, "a post's id")) is None:
         raise InputError("a post needs an id")
-    return replace(post, id=name, parent=as_name(post.parent, "a post's parent"))
+    parent, label = as_name(post.parent, "a post's parent"), as_label(post.label, "a post's label")
+    return replace(post, id=name, parent=parent, label=label)
 
 
 def _parents_first(posts: Sequence[Post]) -> tuple[Post, ...]:

@@ -8,7 +8,7 @@ import fhgraph
 from fhgraph.cli.common import DATA_OPTIONS, Parser, reading
 from fhgraph.cli.outputs import check_outputs
 from fhgraph.cli.printing import counted, show
-from fhgraph.labels import count_labels
+from fhgraph.labels import count_labels, count_post_labels
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -24,8 +24,11 @@ def run(args: argparse.Namespace) -> None:
     if args.out:
         fhgraph.save(threads, args.out)
     posts, labels = sum(len(thread.posts) for thread in threads), count_labels(threads)
+    # A subgraph's other posts are counted where they are its root, or else as skipped.
+    posts, unit = (len(threads), "Labelled posts") if args.task == "stance" else (posts, "Threads")
     details = {
         "annotations": dataset.annotations,
+        "post_labels": count_post_labels(threads),
         "splits": Counter(thread.split for thread in threads if thread.split),
         "repairs": report.repairs,
         "skipped_posts": report.skipped_posts,
@@ -44,7 +47,7 @@ def run(args: argparse.Namespace) -> None:
     }
     lines = [
         f"Format: {dataset.format}. Task: {dataset.task}.",
-        f"Threads: {len(threads):,} ({counted(labels)})",
+        f"{unit}: {len(threads):,} ({counted(labels)})",
         f"Posts: {posts:,} kept of {report.posts_found:,} found",
     ]
     if result["unlabelled"]:

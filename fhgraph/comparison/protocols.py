@@ -11,6 +11,7 @@ from fhgraph.labels import count_labels
 from fhgraph.runtime.files import StrPath, digest
 from fhgraph.splits import Split, hold_out, split
 from fhgraph.splits.leakage import Seen, refuse_leaks, testable
+from fhgraph.splits.posts import by_thread
 from fhgraph.thread import PARTS, Thread
 
 PROTOCOLS = ("random", "events", "time", "official")
@@ -109,11 +110,17 @@ def _by_event(threads: list[Thread]) -> list[Split]:
 
 def _by_time(threads: list[Thread]) -> Split:
     """The oldest eight tenths train, the next validates, and the newest tests."""
-    times = {t.id: t.source.time.timestamp() for t in threads if t.source.time}
-    if missing := len(threads) - len(times):
+    groups = by_thread(threads)  # a thread of labelled posts is as old as the first of them
+    times = {
+        name: min(known)
+        for name, group in groups.items()
+        if (known := [t.source.time.timestamp() for t in group if t.source.time])
+    }
+    if missing := len(groups) - len(times):
         raise InputError(f'splitting by time needs a "time" on every source; {missing} lack one')
-    ordered, tenth = sorted(threads, key=lambda t: (times[t.id], t.id)), max(1, len(threads) // 10)
-    return Split(ordered[: -2 * tenth], ordered[-2 * tenth : -tenth], ordered[-tenth:])
+    ordered, tenth = sorted(groups, key=lambda name: (times[name], name)), max(1, len(groups) // 10)
+    parts = ordered[: -2 * tenth], ordered[-2 * tenth : -tenth], ordered[-tenth:]
+    return Split(*([thread for name in part for thread in groups[name]] for part in parts))
 
 
 def _from_file(threads: dict[str, Thread], path: Path) -> list[Split]:
@@ -128,17 +135,19 @@ def _from_file(threads: dict[str, Thread], path: Path) -> list[Split]:
             f'{path} must be a JSON list of {{"train", "validation", "test"}} id lists '
             f"({first_line(error)})"
         ) from error
-    splits = []
+    # A thread's id stands for all of its labelled posts.
+    splits, named = [], {t.id: [t] for t in threads.values()} | by_thread(threads.values())
     for number, ids in enumerate(listed, 1):
         try:
-            if unknown := {name for part in ids for name in part} - threads.keys():
+            if unknown := {name for part in ids for name in part} - named.keys():
                 raise InputError(
                     f"{len(unknown)} ids, such as {min(unknown)!r}, are not labelled threads of "
                     "this data; check DATA and --task"
                 )
-            parts = Split(*([threads[name] for name in sorted(set(part))] for part in ids))
+            chosen = (sorted({t.id for name in part for t in named[name]}) for part in ids)
+            parts = Split(*([threads[name] for name in part] for part in chosen))
             refuse_leaks(parts.train, [*parts.validation, *parts.test])
-            if set(ids[1]) & set(ids[2]):
+            if by_thread(parts.validation).keys() & by_thread(parts.test).keys():
                 raise InputError("its validation and test parts share threads")
         except InputError as error:
             raise InputError(f"{path}, split {number}: {error}") from None

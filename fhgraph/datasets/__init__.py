@@ -67,6 +67,7 @@ def read(
         data: A folder, an archive, a file, `-` (standard input), `sample`, a dataset's name, or a
             pandas DataFrame with one post to a row.
         task: `detection`, `true-false` or `veracity`; `custom` keeps the labels as published.
+            `stance` gives each labelled post as a thread of its own: its subgraph.
         format: By default, it is recognised from the content.
         columns: A table's headers where ours are not recognised, as in `{"text": "Message"}`.
         encoding: That of files that are not UTF-8, as in `"cp1252"`.
@@ -77,7 +78,7 @@ def read(
     """
     if task not in (None, *TASKS, "custom"):
         raise InputError(f"unknown task {task!r}; choose from {', '.join(TASKS)}")
-    reader = reader_for(format, columns, encoding)
+    reader = reader_for(format, columns, encoding, of_posts=task == "stance")
     report, is_packed = reader.report, False
     with _without_collections():
         if isinstance(data, table.DataFrame):
@@ -97,7 +98,9 @@ def read(
                 format = reader.format
     if not threads or not format:
         raise no_threads(data, format, report, is_packed)
-    threads = labelling.renamed(list(without_repeats(threads, report)), label_names or {}, report)
+    threads = list(without_repeats(threads, report))
+    threads = labelling.of_posts(threads, report) if task == "stance" else threads
+    threads = labelling.renamed(threads, label_names or {}, report)
     annotations = count_labels(threads)
     if task:
         threads = labelling.for_task(threads, task, report)
@@ -141,7 +144,7 @@ def _without_collections() -> Iterator[None]:
 
 
 def reader_for(
-    format: str | None, columns: Columns | None, encoding: str | None
+    format: str | None, columns: Columns | None, encoding: str | None, of_posts: bool = False
 ) -> post_files.Reader:
     if format is not None and format not in FORMATS:
         exports.ADAPTERS.find(format)
@@ -149,7 +152,7 @@ def reader_for(
         raise InputError(f"columns apply to a table, not to the {format} format")
     check_columns(columns or {})
     records.check_encoding(encoding)
-    return post_files.Reader(format, columns or {}, Report())
+    return post_files.Reader(format, columns or {}, Report(), of_posts)
 
 
 def _name(data: StrPath | table.DataFrame) -> StrPath:

@@ -47,9 +47,9 @@ class DatasetCache:
         seal, _, body = content.partition(b"\n")
         if seal != self._seal(body):
             return None
-        format, counts, heads, (ids, parents, texts, times) = json.loads(body)
+        format, counts, heads, (ids, parents, texts, times, labels) = json.loads(body)
         times = [time and datetime.fromisoformat(time) for time in times]
-        posts = map(Post, ids, parents, texts, times)
+        posts = map(Post, ids, parents, texts, times, labels)
         threads = [_as_checked(tuple(islice(posts, size)), head) for size, *head in heads]
         found, *tallies = counts
         return threads, format, Report(found, *map(Counter, tallies))

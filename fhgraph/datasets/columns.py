@@ -18,6 +18,7 @@ NAMES = {
     "comment_text comment tweet post selftext",
     "thread": "thread thread_id conversation_id conversation root_id link_id submission_id",
     "label": "label class veracity verdict is_fake is_rumour is_rumor is_misinformation",
+    "post_label": "post_label stance",
     "time": "time timestamp created_utc created_at created posted_at datetime date",
     "event": "event topic",
     "split": "split",

@@ -100,7 +100,8 @@ def _packed(row: Row) -> str:
     post = row.post
     time = post.time and post.time.isoformat()
     own = row.thread, row.label, row.event, row.split, row.where, row.aliases
-    return _TEXT([post.id, post.parent, post.text, time, *own, row.is_embedded, row.label_header])
+    rest = row.is_embedded, row.label_header, row.post_label
+    return _TEXT([post.id, post.parent, post.text, time, *own, *rest])
 
 
 def _unpacked(text: str) -> Row:

@@ -16,10 +16,10 @@ from fhgraph.runtime.progress import progress
 from fhgraph.thread import Post, Thread
 
 _POSTS = re.compile("source-tweets?|reactions|replies")
-_NOTES = re.compile(r"readme|licen[cs]e|subtaskA|\.(?:py|md|pdf|html)$", re.IGNORECASE)
+_NOTES = re.compile(r"readme|licen[cs]e|\.(?:py|md|pdf|html)$", re.IGNORECASE)
 _WANTED = re.compile(
     rf"(?:^|/)(?:(?P<posts>{_POSTS.pattern})/[^/]+|(?P<note>structure|annotation)"
-    r"|[^/]*(?:-key|subtask[bB][^/]*))\.json$"
+    r"|[^/]*(?:-key|subtask[aAbB][^/]*))\.json$"
 )
 
 
@@ -70,7 +70,7 @@ def scan(path: Path, report: Report) -> Scan:
 
 
 def _is_extra(file: PurePosixPath, found: Scan) -> bool:
-    """What the datasets come with: notes, stance labels, and more on each thread."""
+    """What the datasets come with: notes, and more on each thread."""
     if _POSTS.fullmatch(file.parent.name):
         return False
     is_in_thread = any(str(home) in found.folders for home in file.parents)

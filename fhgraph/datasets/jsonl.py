@@ -1,6 +1,7 @@
 """Our own format: JSON Lines, one thread a line. docs/data.md describes it."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import asdict
 from typing import Any
 
 from fhgraph.datasets import values
@@ -10,7 +11,16 @@ from fhgraph.datasets.repair import repair
 from fhgraph.errors import InputError
 from fhgraph.labels.positive import is_yes_or_no
 from fhgraph.runtime.files import StrPath, json_line, replacing
-from fhgraph.thread import Post, Provenance, Thread, as_label, as_name, each_thread, part_named
+from fhgraph.thread import (
+    Place,
+    Post,
+    Provenance,
+    Thread,
+    as_label,
+    as_name,
+    each_thread,
+    part_named,
+)
 
 
 def threads(records: Iterable[Record], report: Report) -> Iterator[Thread]:
@@ -40,9 +50,12 @@ def to_line(thread: Thread, listed: set[str]) -> bytes:
             record["label_header"] = header
     if thread.source_missing:
         record["source_missing"] = True
+    if thread.within:
+        record["within"] = asdict(thread.within)
     record["posts"] = [
         {"id": post.id, "parent": post.parent, "text": post.text}
         | ({"time": post.time.isoformat().replace("+00:00", "Z")} if post.time else {})
+        | ({"label": post.label} if post.label else {})
         for post in thread.posts
     ]
     if origin := thread.synthetic:
@@ -76,6 +89,7 @@ def _thread(record: Any, report: Report) -> Thread:
         "label" if isinstance(record.get("label"), bool) else _name(record, "label_header"),
         labelled_by=_name(record, "labelled_by"),
         confidence=record.get("confidence"),
+        within=_place(record["within"]) if record.get("within") else None,
     )
 
 
@@ -85,7 +99,10 @@ def _post(record: Any) -> Post:
     name, text = _id(record, "a post"), record["text"]
     if not isinstance(text, str | None):
         raise InputError(f'the "text" of post {name!r} must be a string')
-    return Post(name, _name(record, "parent"), text or "", values.time(record.get("time")))
+    time, label = values.time(record.get("time")), record.get("label")
+    if label is not None:
+        label = as_label(label, f"the label of post {name!r}")
+    return Post(name, _name(record, "parent"), text or "", time, label)
 
 
 def _id(record: dict[str, Any], what: str) -> str:
@@ -96,6 +113,14 @@ def _id(record: dict[str, Any], what: str) -> str:
 
 def _name(record: dict[str, Any], key: str) -> str | None:
     return as_name(record.get(key), key)
+
+
+def _place(record: Any) -> Place:
+    match record:
+        case {"thread": str(name), "content": str(key), "depth": int(depth), "source": int(source)}:
+            if min(depth, source) >= 0:
+                return Place(name, key, depth, source)
+    raise InputError('"within" is not as fhgraph wrote it; convert the whole threads again')
 
 
 def _provenance(record: Any) -> Provenance:

@@ -7,6 +7,7 @@ from typing import Any
 from fhgraph.datasets.dataset import Report
 from fhgraph.errors import InputError
 from fhgraph.labels import count_labels, in_task, one_spelling, plain
+from fhgraph.labels.posts import labelled_posts
 from fhgraph.thread import Thread, as_label
 
 
@@ -30,9 +31,21 @@ def renamed(threads: list[Thread], names: Mapping[Any, str], report: Report) -> 
     return merged
 
 
+def of_posts(threads: list[Thread], report: Report) -> list[Thread]:
+    """The subgraph of each labelled post. The others are read only as its neighbours."""
+    found = list(labelled_posts(threads))
+    if not found:
+        raise InputError(
+            'no post has a label; give posts a "label", or a table a post_label column'
+        )
+    if others := sum(len(thread.posts) for thread in threads) - len(found):
+        report.skipped_posts["read only as neighbours of labelled posts"] += others
+    return found
+
+
 def for_task(threads: list[Thread], task: str, report: Report) -> list[Thread]:
-    """`custom` keeps the labels as they were published."""
-    kept, others = (threads, []) if task == "custom" else in_task(threads, task)
+    """`custom` keeps the labels as they were published, and so does `stance`, of posts."""
+    kept, others = (threads, []) if task in ("custom", "stance") else in_task(threads, task)
     for thread in others:
         report.skip_thread(f"{thread.label!r} is no {task} label", len(thread.posts))
     if not kept:

@@ -89,8 +89,12 @@ class Contents(NamedTuple):
 class Reader:
     """Reads files of one format as one dataset: a post's parent may be in another file."""
 
-    def __init__(self, format: str | None, columns: Columns, report: Report) -> None:
+    def __init__(
+        self, format: str | None, columns: Columns, report: Report, of_posts: bool
+    ) -> None:
+        """With `of_posts`, a table's labels are those of its posts."""
         self.asked = self.format = format
+        self.of_posts = of_posts
         self.columns, self.report = columns, report
         self._rows: dict[str, list[rows.Row]] = {}  # of plain tables, by file
 
@@ -166,6 +170,8 @@ class Reader:
         if not self._takes_tables:
             raise InputError(f"{found.name} is a table, and the {self.asked} format is JSON only")
         format, posts = table.read(found, self.asked, self.columns, file, self.report)
+        if self.of_posts:
+            rows.labelling_posts(posts)
         if posts:
             self._settle(format, found.name)
         if self.format and self.format in exports.ADAPTERS:

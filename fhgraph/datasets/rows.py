@@ -24,6 +24,7 @@ class Row:
     aliases: tuple[str, ...] = ()  # the post's other ids, for its adapter's `groups`
     is_embedded: bool = False  # repeated inside a retweet or a comment: it counts only if new
     label_header: str | None = None
+    post_label: str | None = None  # not yet on `post`, which adapters make anew
 
 
 def rename(rows: Iterable[Row], names: Mapping[str, str]) -> None:
@@ -79,13 +80,20 @@ def by_platform_ids(rows: list[Row], report: Report) -> dict[str, list[Row]]:
                 report.posts_found -= 1
             else:
                 report.skipped_posts["a second copy of a post"] += 1
-            if first.label and row.label and plain(first.label) != plain(row.label):
-                raise InputError(f"{row.where}: the label differs from the one at {first.where}")
+            _check_same(first.label, row.label, first, row)
+            _check_same(first.post_label, row.post_label, first, row)
             if not first.post.text or (first.is_embedded and not row.is_embedded and row.post.text):
                 first.post, first.is_embedded = row.post, row.is_embedded
-            for field in ("thread", "label", "label_header", "event", "split"):
+            for field in ("thread", "label", "label_header", "event", "split", "post_label"):
                 setattr(first, field, getattr(first, field) or getattr(row, field))
     return by_ancestry(list(kept.values()))
+
+
+def labelling_posts(rows: list[Row]) -> None:
+    """For the task `stance`: where no column is for posts' labels, that for labels holds them."""
+    if not any(row.post_label for row in rows):
+        for row in rows:
+            row.post_label, row.label = row.label, None
 
 
 def threads(groups: dict[str, list[Row]], report: Report) -> list[Thread]:
@@ -94,6 +102,7 @@ def threads(groups: dict[str, list[Row]], report: Report) -> list[Thread]:
 
 def _thread(name: str, rows: list[Row], report: Report) -> Thread:
     _check_copies(rows)
+    _label_posts(rows)
     source, is_missing = _source(name, rows)
     label, event, split = (_agreed(name, rows, field) for field in ("label", "event", "split"))
     post = source.post
@@ -118,6 +127,22 @@ def _check_copies(rows: list[Row]) -> None:
                 f"{row.where}: post {row.post.id!r} differs from the one at {known.where}; "
                 "give each its own id, or name each row's thread"
             )
+
+
+def _label_posts(rows: list[Row]) -> None:
+    """A post that stands on several rows takes its label from any of them."""
+    labelled: dict[str, Row] = {}
+    for row in rows:
+        if row.post_label:
+            first = labelled.setdefault(row.post.id, row)
+            _check_same(first.post_label, row.post_label, first, row)
+    for row in rows if labelled else ():
+        row.post = replace(row.post, label=labelled.get(row.post.id, row).post_label)
+
+
+def _check_same(label: str | None, other: str | None, first: Row, row: Row) -> None:
+    if label and other and plain(label) != plain(other):
+        raise InputError(f"{row.where}: the label differs from the one at {first.where}")
 
 
 def _source(name: str, rows: list[Row]) -> tuple[Row, bool]:
@@ -147,5 +172,7 @@ def _agreed(name: str, rows: list[Row], field: str) -> str | None:
             raise InputError(
                 f"{row.where}: thread {name!r} has the {field} {value!r} here but {given[0][0]!r} "
                 f"at {given[0][1].where}; a thread takes one {field}"
+                + " (labels of posts need --task stance, or --columns post_label=HEADER)"
+                * (field == "label")
             )
     return given[0][0] if given else None

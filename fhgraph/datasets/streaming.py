@@ -18,6 +18,7 @@ from fhgraph.datasets import (
 )
 from fhgraph.datasets.columns import Columns
 from fhgraph.errors import InputError
+from fhgraph.labels.posts import every_post
 from fhgraph.runtime.files import StrPath
 from fhgraph.thread import BATCH, Thread, in_batches
 
@@ -31,14 +32,23 @@ def stream(
     format: str | None = None,
     columns: Columns | None = None,
     encoding: str | None = None,
+    posts: bool = False,
 ) -> Iterator[Sequence[Thread]]:
-    """Batches of threads. Large data and standard input need not fit in memory, unless a table.
+    """Batches of threads, or with `posts` of every post's subgraph, labelled or not."""
+    for batch in _threads(data, format, columns, encoding, posts):
+        yield from in_batches(every_post(batch)) if posts else [batch]
+
+
+def _threads(
+    data: StrPath, format: str | None, columns: Columns | None, encoding: str | None, of_posts: bool
+) -> Iterator[Sequence[Thread]]:
+    """Large data and standard input need not fit in memory, unless a table.
 
     Threads in our format come as they are read. Posts are read to their end first, since a parent
     may come last.
     """
-    reader, path = reader_for(format, columns, encoding), locate(data)
-    if data != "-" and not _is_large(path, format):
+    reader, path = reader_for(format, columns, encoding, of_posts), locate(data)
+    if data != "-" and not _is_streamed(path, format, of_posts):
         yield from in_batches(load(data, format=format, columns=columns, encoding=encoding))
         return
     files, report = post_files.opened(path, reader.report, encoding), reader.report
@@ -71,7 +81,7 @@ def _as_they_arrive(threads: Iterable[Thread], lines: records.Lines) -> Iterator
     yield batch
 
 
-def _is_large(path: Path, format: str | None) -> bool:
+def _is_streamed(path: Path, format: str | None, of_posts: bool) -> bool:
     """Two levels of a folder are enough for a dump, and hold none of PHEME's many files."""
     has_own_reader = format in FOLDER_ADAPTERS or hasattr(
         exports.ADAPTERS.get(format or "jsonl"), "read"
@@ -79,7 +89,7 @@ def _is_large(path: Path, format: str | None) -> bool:
     if has_own_reader or archives.is_archive(path):
         return False
     if not path.is_dir():  # a pipe's size is unknown
-        return not path.is_file() or path.stat().st_size > LARGE
+        return of_posts or not path.is_file() or path.stat().st_size > LARGE
     files = [file for file in [*path.glob("*"), *path.glob("*/*")] if file.is_file()]
     suffixes = ("", *post_files.DATA_SUFFIXES)
     return sum(file.stat().st_size for file in files if file.suffix.lower() in suffixes) > LARGE

@@ -162,10 +162,11 @@ def _row(fields: dict[str, Any], where: str, day_first: bool | None) -> Row:
         except InputError as error:
             raise InputError(f"{error}, or leave times out with --columns time=") from None
         label, event, split = (_word(fields.get(f), f) for f in ("label", "event", "split"))
+        own = _word(fields["post_label"], "post_label") if "post_label" in fields else None
     except InputError as error:
         raise InputError(f"{where}: {error}") from None
     text = "" if text is None or text != text else str(text).replace("\r\n", "\n")
-    return Row(Post(name, parent, text, time), thread, label, event, split, where)
+    return Row(Post(name, parent, text, time), thread, label, event, split, where, post_label=own)
 
 
 def _word(cell: Any, field: str) -> str | None:

@@ -18,8 +18,10 @@ TASKS = {
     },
     "true-false": {"true": "true", "false": "false"},
     "veracity": {"true": "true", "false": "false", "unverified": "unverified"},
+    # Of posts, and not of threads. Users' own labels of posts are read under this name too.
+    "stance": {name: name for name in ("support", "deny", "query", "comment")},
 }
-ANNOTATIONS = set(TASKS["detection"])  # every label that some task knows
+ANNOTATIONS = set(TASKS["detection"])  # every label that some task knows for a thread
 
 
 def task_of(labels: Collection[str]) -> str:
@@ -30,6 +32,11 @@ def task_of(labels: Collection[str]) -> str:
 
 def count_labels(threads: Iterable[Thread]) -> dict[str, int]:
     counts = Counter(thread.label for thread in threads if thread.label is not None)
+    return dict(sorted(counts.items()))
+
+
+def count_post_labels(threads: Iterable[Thread]) -> dict[str, int]:
+    counts = Counter(post.label for thread in threads for post in thread.posts if post.label)
     return dict(sorted(counts.items()))
 
 

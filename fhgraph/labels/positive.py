@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection
 
 from fhgraph.errors import InputError
-from fhgraph.labels import count_labels, plain
+from fhgraph.labels import TASKS, count_labels, plain
 from fhgraph.thread import Thread, as_label
 
 # As `plain` writes them. Of several fakes, the earliest here is flagged.
@@ -34,6 +34,8 @@ def positive_label(threads: Collection[Thread], asked: object = None) -> str:
         return labels[plain(name)]
     if labels.keys() <= _YES | _NO | _UNDECIDED:
         found = _by_header(labels, {thread.label_header for thread in threads if thread.label})
+    elif "deny" in labels and labels.keys() <= TASKS["stance"].keys():
+        found = ["deny"]
     else:
         found = [name for name in _FAKE if name in labels][:1]
         found = found or [name for name in labels if _is_fake(name)]

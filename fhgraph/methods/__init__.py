@@ -9,6 +9,7 @@ _BUILT_IN = {
     "fhgraph": "default:Default",
     "fhgraph-paper": "paper:Paper",
     "fhgraph-two-stage": "paper:TwoStage",
+    "stance": "stance:Stance",  # for labelled posts
     # The paper's baselines.
     "svm": "baselines.svm:WordSVM",
     "cnn": "baselines.cnn:TextCNN",

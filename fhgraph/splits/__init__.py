@@ -8,9 +8,10 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from fhgraph.errors import InputError
-from fhgraph.labels import count_labels, one_spelling
+from fhgraph.labels import count_labels, count_post_labels, one_spelling
 from fhgraph.runtime.settings import Seed, checked
 from fhgraph.splits.leakage import refuse_leaks
+from fhgraph.splits.posts import held_threads
 from fhgraph.thread import PARTS, Thread, as_threads, fingerprint
 
 log = logging.getLogger(__name__)
@@ -32,6 +33,7 @@ def split(threads: Iterable[Thread], seed: int = 0, *, resplit: bool = False) ->
 
     The result depends only on the ids, the labels and the seed. `resplit` ignores the given
     parts. Synthetic threads always train, even alone, and unlabelled threads are left out.
+    The posts of one thread stay together.
     """
     checked("the seed", seed, Seed)
     threads = in_order(threads)
@@ -42,6 +44,8 @@ def split(threads: Iterable[Thread], seed: int = 0, *, resplit: bool = False) ->
     synthetic = [t for t in threads if t.synthetic]
     if not real and len(count_labels(synthetic)) > 1:
         return Split(synthetic, [], [])
+    if not real and count_post_labels(threads):
+        raise InputError("only posts have labels; learn those with --task stance")
     if not real:
         raise InputError('no real thread has a label; give each a "label"')
     if unlabelled := len(threads) - len(real) - len(synthetic):
@@ -68,6 +72,8 @@ def hold_out(
     """The threads that stay, and `share` of each class, at least one thread, held out."""
     from numpy.random import RandomState  # not for --help
 
+    if any(thread.within for thread in threads):
+        return held_threads(threads, share, seed)
     held: set[int] = set()
     order = sorted(range(len(threads)), key=lambda i: threads[i].id)
     for label, count in count_labels(threads).items():

@@ -6,15 +6,19 @@ from dataclasses import dataclass
 from typing import Self
 
 from fhgraph.errors import InputError
+from fhgraph.labels.posts import labelled_posts
 from fhgraph.runtime.files import digest
-from fhgraph.thread import Provenance, Thread, content_key, fitted_on_lists
+from fhgraph.thread import Provenance, Thread, content_key, fitted_on_lists, whole
 
 
 @dataclass(frozen=True)
 class Seen:
-    """The real threads that shaped a model. `thread in seen` holds for their copies too."""
+    """The real threads that shaped a model. `thread in seen` holds for their copies too.
 
-    content: frozenset[str]  # each one's `content_key`
+    To have learnt from one post is to have seen its whole thread.
+    """
+
+    content: frozenset[str]  # each one's `content_key`; for a post, up to and with the slash
     ids: frozenset[str] = frozenset()  # of those that an older file knows only by id
 
     @classmethod
@@ -26,13 +30,20 @@ class Seen:
                 ids |= origin.fitted_on or set()
             else:
                 content |= origin.fitted_content
-        return cls(frozenset(content), frozenset(ids))
+        kept = ("".join(key.partition("/")[:2]) for key in content)
+        return cls(frozenset(kept), frozenset(ids))
+
+    @property
+    def has_posts(self) -> bool:
+        """Whether it was posts that had the labels, so that the model classifies posts."""
+        return any(key.endswith("/") for key in self.content)
 
     def __or__(self, other: Self) -> Self:
         return type(self)(self.content | other.content, self.ids | other.ids)
 
     def __contains__(self, thread: Thread) -> bool:
-        return thread.id in self.ids or content_key(thread) in self.content
+        name, key = whole(thread)
+        return name in self.ids or key in self.content or f"{key}/" in self.content
 
 
 def fit_digest(ids: Iterable[str], content: Iterable[str] = ()) -> str:
@@ -43,7 +54,7 @@ def fit_digest(ids: Iterable[str], content: Iterable[str] = ()) -> str:
 def testable(threads: Iterable[Thread], seen: Seen) -> tuple[list[Thread], dict[str, int]]:
     """The real, labelled threads that a model has not `seen`, and counts of the others."""
     kept, left_out = [], {"seen_in_training": 0, "synthetic": 0, "unlabelled": 0}
-    for thread in threads:
+    for thread in labelled_posts(threads) if seen.has_posts else threads:
         if thread.synthetic:
             left_out["synthetic"] += 1
         elif thread.label is None:
@@ -62,13 +73,14 @@ def refuse_leaks(train: Collection[Thread], held_out: Collection[Thread]) -> Non
     """
     if any(thread.synthetic for thread in held_out):
         raise InputError("synthetic threads cannot validate or test; use real ones")
-    held = {(thread.id, content_key(thread)) for thread in held_out}
-    ids = {name for name, _ in held}
-    if shared := held.intersection((t.id, content_key(t)) for t in train if t.id in ids):
+    wholes = set(map(whole, held_out))
+    ids = {name for name, _ in wholes}
+    if shared := wholes.intersection(whole(t) for t in train if t.within or t.id in ids):
         raise InputError(
             f"{len(shared)} held-out threads, such as {min(shared)[0]!r}, "
             "are in the training part too"
         )
+    held = {(thread.id, content_key(thread)) for thread in held_out}
     for origin in _generators(train):
         if saw := [name for name, key in held if generator_saw(origin, name, key)]:
             raise InputError(

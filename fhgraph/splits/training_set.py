@@ -12,7 +12,7 @@ from fhgraph.labels.positive import positive_label
 from fhgraph.runtime.files import digest
 from fhgraph.splits import hold_out, in_order
 from fhgraph.splits.leakage import Seen, generator_saw, refuse_leaks
-from fhgraph.thread import Thread, as_threads, content_key
+from fhgraph.thread import Thread, as_threads, content_key, whole
 
 log = logging.getLogger(__name__)
 
@@ -87,9 +87,10 @@ class TrainingSet:
         """For each real thread, the position of its first copy; for a synthetic one, its own.
 
         Where synthetic threads stand in for real ones, those on one topic count as copies.
+        So do the posts of one thread, since they must be left out together.
         """
         first: dict[str, int] = {}
-        key = _topic if self.is_all_synthetic else content_key
+        key = _topic if self.is_all_synthetic else lambda thread: whole(thread)[1]
         return [
             i if t.synthetic else first.setdefault(key(t), i) for i, t in enumerate(self.threads)
         ]
@@ -116,7 +117,7 @@ def _standing_in(
 
 
 def _topic(thread: Thread) -> str:
-    return thread.event or content_key(thread)
+    return thread.event or whole(thread)[1]
 
 
 def _without_copies(

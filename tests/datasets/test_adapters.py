@@ -144,6 +144,27 @@ def test_rumoureval_2019(tmp_path):
     assert (reddit.label, reddit.split, reddit.event) == ("true", "train", None)
     assert [post.text for post in reddit.posts] == ["Title", "Hm", "", ""]
     assert reddit.parents() == [-1, 0, 1, 2]
+    [post] = fhgraph.load(tmp_path / "data", task="stance")
+    assert (post.id, post.label, post.split) == ("r/r", "query", "train")
+
+
+def test_rumoureval_2017s_stances_are_read_and_cached(tmp_path, monkeypatch):
+    files = {
+        "re/traindev/rumoureval-subtaskA-dev.json": {"1": "support", "2": "deny", "9": "query"},
+        "re/traindev/rumoureval-subtaskB-dev.json": {"1": "false"},
+        "re/data/fire/1/source-tweet/1.json": tweet(1),
+        "re/data/fire/1/replies/2.json": tweet(2, 1),
+        "re/data/fire/1/structure.json": {"1": {"2": []}},
+    }
+    monkeypatch.setattr("fhgraph.datasets.cache.LEAST_POSTS", 0)
+    first = fhgraph.read(path := pack(files, tmp_path / "data", "zip"), task="stance")
+    assert [(t.label, t.split) for t in first.threads] == [
+        ("support", "validation"),
+        ("deny", "validation"),
+    ]
+    assert first.report.repairs["stances of posts without a file, passed over"] == 1
+    monkeypatch.setattr(folders, "scan", None)
+    assert fhgraph.read(path, task="stance") == first
 
 
 @pytest.mark.parametrize("kind", ["zip", "", "gz", "bz2", "xz"])

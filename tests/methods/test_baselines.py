@@ -57,7 +57,7 @@ def test_every_setting_is_read_and_threads_embed(method, sample, monkeypatch):
     made = fhgraph.ThreadGenerator(writer="recombine").fit(sample.train).sample(2)
     detector.fit(sample.train + made, sample.validation)
     assert {field.name for field in fields(kind)} <= read
-    assert (detector.history is None) == (method in ("svm", "logistic", "rbf", "igcl"))
+    assert (detector.history is None) == (method in ("svm", "logistic", "rbf", "igcl", "stance"))
     if method != "svm":
         vectors = detector.embed(sample.test)
         assert (len(vectors), vectors.dtype) == (len(sample.test), np.float32)

@@ -38,7 +38,7 @@ ADAPTERS = Registry(
     _as_adapter,
     reserved=("pheme", "rumoureval", "jsonl", "table"),
 )
-_ADDED = ("label", "event", "split")  # by the user
+_ADDED = ("label", "post_label", "event", "split")  # by the user
 
 
 def of_table(sample: list[tuple[Cells, Row]]) -> str | None:
