@@ -2,10 +2,12 @@
 
     python benchmarks/stance.py scores RUMOUREVAL2019 [--inner]
     python benchmarks/stance.py folds RUMOUREVAL2019
+    python benchmarks/stance.py hops RUMOUREVAL2019
     python benchmarks/stance.py cost PHEME5 [--threads N]
 
 `scores` tests the shipped model; with --inner, on the development part. `folds` cross-validates
-by event without the test part. `cost` times `stances` with an empty cache, and again with a full.
+by event without the test part. `hops` gives the default method's mean average precision on the
+development part, for subgraphs of each size. `cost` times `stances` with an empty cache, and again with a full.
 """
 
 import argparse
@@ -17,7 +19,7 @@ import numpy as np
 from common import hardware, print_table, seconds_taken
 
 import fhgraph
-from fhgraph.evaluation.metrics import confusion, from_confusion
+from fhgraph.evaluation.metrics import confusion, from_confusion, mean_average_precision
 from fhgraph.evidence.stance import SHIPPED, stances
 from fhgraph.labels.posts import subgraphs
 from fhgraph.splits.posts import by_thread
@@ -44,6 +46,10 @@ def row(posts: list, said: dict[str, str]) -> list[str]:
 
 def decided(detector: fhgraph.Detector, posts: list) -> dict[str, str]:
     return {record["id"]: record["label"] for record in detector.predictions(posts)}
+
+
+def alone(threads: list) -> list:
+    return [replace(post, posts=post.posts[:1]) for post in subgraphs(threads)]
 
 
 def scores(args: argparse.Namespace) -> None:
@@ -81,10 +87,7 @@ def folds(args: argparse.Namespace) -> None:
         t.id: [*LARGE_EVENTS, t.event].index(t.event) if t.event else number % 5
         for number, t in enumerate(threads)
     }
-    variants = {
-        "The post alone": [replace(p, posts=p.posts[:1]) for p in subgraphs(threads)],
-        "Its subgraph": subgraphs(threads),
-    }
+    variants = {"The post alone": alone(threads), "Its subgraph": subgraphs(threads)}
     rows = []
     for name, posts in variants.items():
         said = {}
@@ -94,6 +97,20 @@ def folds(args: argparse.Namespace) -> None:
             said |= decided(detector, [p for p in posts if fold[p.within.thread] == held])
         rows.append([name, *row(posts, said)])
     print_table(["", "Macro-F1", *LABELS], rows)
+
+
+def hops(args: argparse.Namespace) -> None:
+    """The default method's ranking, which no threshold or leaning can blur."""
+    threads, rows = fhgraph.load(args.data), []
+    train, held = ([t for t in threads if t.split == part] for part in ("train", "validation"))
+    for count in (0, 1, 2):
+        parts = [alone(part) if not count else subgraphs(part, count) for part in (train, held)]
+        truth, cells = np.array([LABELS.index(post.label) for post in parts[1]]), []
+        for contrast in (False, True):
+            detector = fhgraph.Detector(contrast=contrast).fit(*parts)
+            cells.append(f"{mean_average_precision(detector.predict_proba(parts[1]), truth):.3f}")
+        rows.append([count, *cells])
+    print_table(["Hops", "Without the contrast", "With it"], rows)
 
 
 def cost(args: argparse.Namespace) -> None:
@@ -110,7 +127,7 @@ def cost(args: argparse.Namespace) -> None:
 
 
 if __name__ == "__main__":
-    jobs = {"scores": scores, "folds": folds, "cost": cost}
+    jobs = {"scores": scores, "folds": folds, "hops": hops, "cost": cost}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("job", choices=jobs)
     parser.add_argument("data")

@@ -3,6 +3,7 @@
 import json
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+from itertools import chain
 from pathlib import Path
 
 import networkx
@@ -44,7 +45,7 @@ def homes(posts):
 
 
 def assert_apart(*parts):
-    assert all(parts) and sum(len(homes(part)) for part in parts) == len(homes(sum(parts, [])))
+    assert all(parts) and sum(len(homes(part)) for part in parts) == len(homes(chain(*parts)))
 
 
 @given(trees, st.integers(1, 3), st.randoms())
@@ -91,7 +92,7 @@ def test_tables(tmp_path):
         read(both.replace("3,1,c,,", "3,1,c,,agree"))
     one = "label\n1,,a,ok\n2,1,b,spam\n3,2,c,\n"
     assert read(one, task="stance") == [("1/1", "ok"), ("1/2", "spam")]
-    with pytest.raises(InputError, match="one label.*--task stance"):
+    with pytest.raises(InputError, match=r"one label.*--task stance"):
         read(one)
     assert [t.id for b in stream(tmp_path / "t.csv", posts=True) for t in b] == [
         "1/1",
