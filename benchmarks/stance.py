@@ -7,7 +7,8 @@
 
 `scores` tests the shipped model; with --inner, on the development part. `folds` cross-validates
 by event without the test part. `hops` gives the default method's mean average precision on the
-development part, for subgraphs of each size. `cost` times `stances` with an empty cache, and again with a full.
+development part, for subgraphs of each size. `cost` times `stances` with an empty cache, and again
+with a full one.
 """
 
 import argparse

@@ -16,7 +16,8 @@ def build(data: str = "rumoureval2019") -> fhgraph.Detector:
     train, validation, _ = fhgraph.split(fhgraph.load(data, task="stance"))
     detector = fhgraph.Detector("stance", device="cpu")
     detector.encoder.precision = "float32"  # the same on every machine
-    detector.fit(train, validation).model.trained_on = []  # the posts' ids, which it never needs
+    model = detector.fit(train, validation).model
+    model.trained_on, model.trained_classes = [], None  # it names no nearest posts
     return detector
 
 

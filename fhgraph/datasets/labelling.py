@@ -7,7 +7,7 @@ from typing import Any
 from fhgraph.datasets.dataset import Report
 from fhgraph.errors import InputError
 from fhgraph.labels import count_labels, in_task, one_spelling, plain
-from fhgraph.labels.posts import labelled_posts
+from fhgraph.labels.posts import every_post, labelled_posts
 from fhgraph.thread import Thread, as_label
 
 
@@ -31,9 +31,9 @@ def renamed(threads: list[Thread], names: Mapping[Any, str], report: Report) -> 
     return merged
 
 
-def of_posts(threads: list[Thread], report: Report) -> list[Thread]:
-    """The subgraph of each labelled post. The others are read only as its neighbours."""
-    found = list(labelled_posts(threads))
+def of_posts(threads: list[Thread], report: Report, every: bool) -> list[Thread]:
+    """The subgraph of each labelled post; or of `every` post, where a file is yet to label them."""
+    found = list((every_post if every else labelled_posts)(threads))
     if not found:
         raise InputError(
             'no post has a label; give posts a "label", or a table a post_label column'

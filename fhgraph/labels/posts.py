@@ -26,16 +26,16 @@ def subgraphs(threads: Iterable[Thread], hops: int = HOPS) -> list[Thread]:
 
 
 def every_post(threads: Iterable[Thread], hops: int = HOPS) -> Iterator[Thread]:
-    """A subgraph stays as it is."""
+    """A subgraph stays as it is, and so does a synthetic thread, written in one's likeness."""
     for thread in threads:
-        if thread.within:
+        if thread.within or thread.synthetic:
             yield thread
         else:
             yield from map(Neighbourhoods(thread, hops).around, range(len(thread.posts)))
 
 
 def labelled_posts(threads: Iterable[Thread]) -> Iterator[Thread]:
-    """A synthetic thread stays as it is too, since it was written in a subgraph's likeness."""
+    """`every_post`, less those without a label."""
     for thread in threads:
         if thread.within or thread.synthetic:
             yield thread

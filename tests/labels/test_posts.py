@@ -105,6 +105,15 @@ def test_tables(tmp_path):
         fhgraph.split(TALKS)
 
 
+def test_a_label_file_names_posts_and_datasets_combine(tmp_path):
+    fhgraph.save(TALKS[:2], first := tmp_path / "a.jsonl")
+    fhgraph.save(TALKS[1:3], second := tmp_path / "b.jsonl")
+    assert fhgraph.load([first, second], task="stance") == POSTS[:15]
+    (tmp_path / "l.csv").write_text("id,label\nt01/5,query\n")
+    posts = fhgraph.load(first, task="stance", labels=tmp_path / "l.csv")
+    assert [p.label for p in posts if p.source.id == "5"] == [None, "query"]
+
+
 def test_a_platforms_records_and_tables(tmp_path, monkeypatch):
     records = [
         {"id": "s", "title": "Dam burst", "selftext": "", "label": "rumour"},
