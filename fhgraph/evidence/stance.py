@@ -22,6 +22,7 @@ from fhgraph.thread import Thread, in_batches, spread
 SHIPPED = Path(folder.__file__).with_name("stance")
 READ = 100  # replies, across a thread's whole length; each is encoded, and so is its parent
 NAMED = 3
+CLEAR = 0.3  # the probability from which, in cross-validation, half of the denials were right
 _CHARACTERS, _SAMPLE = 500, 20  # that tell a thread's language: of a post, and posts
 _MOST_FOREIGN = 1 / 3  # of those. A short post never counts as foreign
 
@@ -78,7 +79,11 @@ def _summary(replies: list[tuple[str, str, float]]) -> dict[str, Any]:
     """From each reply's id, its stance and the probability of that."""
 
     def clearest(stance: str) -> list[dict[str, Any]]:
-        own = [{"id": name, "probability": p} for name, label, p in replies if label == stance]
+        own = [
+            {"id": name, "probability": p}
+            for name, label, p in replies
+            if label == stance and p >= CLEAR
+        ]
         return sorted(own, key=itemgetter("probability"), reverse=True)[:NAMED]
 
     counts = {name: sum(label == name for _, label, _ in replies) for name in TASKS["stance"]}
