@@ -72,6 +72,7 @@ def read(
         data: A folder, an archive, a file, `-` (standard input), `sample`, a dataset's name, or a
             pandas DataFrame with one post to a row. Or a list of those, whose overlap counts once.
         task: `detection`, `true-false` or `veracity`; `custom` keeps the labels as published.
+            `stance` gives each labelled post as a thread of its own: its subgraph.
         format: By default, it is recognised from the content.
         columns: A table's headers where ours are not recognised, as in `{"text": "Message"}`.
         encoding: That of files that are not UTF-8, as in `"cp1252"`.
@@ -86,6 +87,8 @@ def read(
     if not (sources := _listed(data)):
         raise InputError("expected a path, a dataset's name or a DataFrame, not an empty list")
     found = [_read_one(source, task, format, columns, encoding) for source in sources]
+    if task == "stance":
+        found = [(labelling.of_posts(ts, own, bool(labels)), f, own) for ts, f, own in found]
     parts, formats, reports = zip(*found, strict=True)
     report, threads = sum(reports[1:], reports[0]), [thread for part in parts for thread in part]
     threads, blank = label_files.join(threads, _listed(labels))
@@ -113,7 +116,7 @@ def _read_one(
     columns: Columns | None,
     encoding: str | None,
 ) -> Reading:
-    reader = reader_for(format, columns, encoding)
+    reader = reader_for(format, columns, encoding, of_posts=task == "stance")
     report, is_packed = reader.report, False
     with _without_collections():
         if isinstance(data, table.DataFrame):
@@ -170,7 +173,7 @@ def _without_collections() -> Iterator[None]:
 
 
 def reader_for(
-    format: str | None, columns: Columns | None, encoding: str | None
+    format: str | None, columns: Columns | None, encoding: str | None, of_posts: bool = False
 ) -> post_files.Reader:
     if format is not None and format not in FORMATS:
         exports.ADAPTERS.find(format)
@@ -178,7 +181,7 @@ def reader_for(
         raise InputError(f"columns apply to a table, not to the {format} format")
     check_columns(columns or {})
     records.check_encoding(encoding)
-    return post_files.Reader(format, columns or {}, Report())
+    return post_files.Reader(format, columns or {}, Report(), of_posts)
 
 
 def _name(data: Data | Sequence[Data]) -> StrPath:
