@@ -1,7 +1,7 @@
 // The list of matching threads. Only one page of rows is built at a time.
 
 const PAGE = 100;
-// `cursor` is the reviewer's place in `threads`. It stays put when a verdict or new scores move the open thread.
+// `cursor` is the reviewer's place in `threads`. A verdict or new scores may move the open thread away from it.
 const list = { threads: [], terms: [], unseen: 0, cursor: 0, filter: null };
 const pageStart = () => list.cursor - (list.cursor % PAGE);
 

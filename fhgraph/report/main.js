@@ -29,10 +29,11 @@ function draw() {
 
 // The scores, verdicts or texts have changed under the reviewer, whose open thread stays open.
 function refresh() {
-  const place = address();
+  const place = address(), start = pageStart(), passed = new Set(list.threads.slice(0, list.cursor));
   refilter(place);
-  const index = list.threads.indexOf(opened.thread);
-  if (index >= pageStart() && index < pageStart() + PAGE && place.view !== "picks") list.cursor = index;
+  // They go on from the page's first thread that they had not passed, so none that has risen is skipped.
+  const next = list.threads.findIndex((thread, index) => index >= start && !passed.has(thread));
+  if (next >= 0) list.cursor = next;
   if (!place.thread) opened.thread ??= list.threads[list.cursor];
   drawAll(place);
 }

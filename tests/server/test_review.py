@@ -88,11 +88,25 @@ def test_verdicts_are_kept_learnt_and_undone(serve, visit):
     assert learnt(client)["version"] and ranking(client) != before
     shows(page, ranking(client))
     assert open_id(page) == before[2]  # it stays open, wherever it now ranks
+    expect(page.locator("#reasons")).to_be_visible()
 
     give(client, {"id": before[5], "label": "rumour"})  # as another reviewer would
     page.reload()
     expect(page.locator(".row .verdict")).to_have_count(3)
     assert open_id(page) == before[2]
+
+
+def test_a_thread_that_rises_past_the_reviewer_comes_next(serve, visit):
+    page = visit(client := serve())
+    service, before = client.service, ranking(client)
+    press(page, "j", "j")
+    probabilities = service.state.probabilities.copy()
+    probabilities[service.positions[before[-1]]] = 0, 1
+    service.state = service.state._replace(version=1, probabilities=probabilities)
+    page.evaluate("watch(0)")
+    shows(page, [before[-1], *before[:-1]])
+    press(page, "1")
+    assert open_id(page) == before[-1]
 
 
 def test_the_threads_most_worth_labelling(serve, visit, monkeypatch):
