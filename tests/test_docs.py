@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from fakes import ENCODER
 
 import fhgraph
 import results
+from fhgraph.datasets import label_files
 from fhgraph.runtime.tabular import csv_line
 
 DOCS = Path(__file__).parents[1] / "docs"
@@ -27,10 +29,20 @@ def write_examples():
     Path("odd.csv").write_text("Nr,Antwort auf,Nachricht\n1,,Der Damm ist gebrochen\n")
     Path("forum.json").write_text('{"msg": 2, "re": 1, "says": "b"}\n{"msg": 1, "says": "a"}')
     Path("claims.txt").write_text("The dam has burst\nThe ferry is late\n")
+    fhgraph.save([replace(t, label=None) for t in fhgraph.load("sample")], "dump.jsonl")
     Path("dump").mkdir()
     Path("dump/submissions.jsonl").write_text('{"id": "s", "title": "Dam burst", "selftext": ""}')
     Path("dump/comments.jsonl").write_text(
         '{"id": "c", "link_id": "t3_s", "parent_id": "t3_s", "body": "No"}'
+    )
+
+
+def review(sheet):
+    truth = {
+        t.id: "other" if "non" in t.label else "misinformation" for t in fhgraph.load("sample")
+    }
+    sheet.write_bytes(
+        label_files.sheet({"id": r.id, "label": truth[r.id]} for r in label_files.read(sheet))
     )
 
 
@@ -44,6 +56,7 @@ def write_examples():
         "comparing.md",
         "walkthroughs.md",
         "starter.md",
+        "adapting.md",
         "extending.md",
         "ecosystem.md",
     ],
@@ -63,6 +76,8 @@ def test_examples(page, registries, tmp_path, monkeypatch, server):
             continue
         for command, *arguments in map(shlex.split, code.splitlines()):
             assert import_module(command.replace("-", ".cli.")).main(arguments) == 0
+            if command == "fhgraph-label" and "--llm" not in arguments:
+                review(Path(arguments[-1]))
 
 
 def test_links_lead_somewhere():

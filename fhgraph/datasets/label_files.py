@@ -20,6 +20,7 @@ from fhgraph.thread import Thread, as_label
 log = logging.getLogger(__name__)
 
 SHOWN = 1000  # characters of a source
+_LLM = ("labelled_by", "llm_label", "confidence")
 _RESAVE = "save it as CSV UTF-8"
 _HEADERS = {"id": "id", "label": "label", "parent": "", "text": ""}  # how the header row is found
 
@@ -105,14 +106,13 @@ def _rows(found: table.Table) -> Iterator[Row]:
     places |= {"id": places["thread"]} if "id" not in places and "thread" in places else {}
     if absent := [name for name in ("id", "label") if name not in places]:
         raise InputError(f"{found.name} has no {absent[0]} column; labels need id and label")
-    names = [name.strip().casefold() for name in found.header]
-    places |= {n: names.index(n) for n in ("labelled_by", "llm_label", "confidence") if n in names}
+    names = [re.sub(r"[\W_]", "", name.casefold()) for name in found.header]
+    places |= {n: names.index(key) for n in _LLM if (key := n.replace("_", "")) in names}
     for cells, where in found.lines:
         given = {name: cells[i] for name, i in places.items() if i < len(cells)}
         try:
             name, label, llm, answer, confidence = (
-                _text(given.get(n))
-                for n in ("id", "label", "labelled_by", "llm_label", "confidence")
+                _text(given.get(n)) for n in ("id", "label", *_LLM)
             )
             if label and answer and plain(label) != plain(answer):
                 llm = None  # a person has corrected it

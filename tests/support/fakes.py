@@ -48,6 +48,10 @@ def good_answer(seed, schema=None):
     def post():
         return " ".join(rng.choices(_WORDS.split(), k=9))
 
+    if schema and "confidence" in schema["required"]:
+        return json.dumps(
+            {"label": rng.choice(schema["properties"]["label"]["enum"]), "confidence": 1}
+        )
     return json.dumps({name: post() for name in schema["required"]}) if schema else post()
 
 
