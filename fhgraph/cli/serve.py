@@ -17,9 +17,14 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 
+class _Parser(common.Parser):
+    # Otherwise an optional DATA is not found after an option.
+    parse_args = common.Parser.parse_intermixed_args
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     shared = ("model", *common.DATA_OPTIONS[1:], "--device", "--encoder", *common.GOAL_OPTIONS)
-    parser = common.Parser("serve", __doc__, *shared)
+    parser = _Parser("serve", __doc__, *shared)
     add = parser.add_argument
     add("data", nargs="?", metavar="DATA", help="threads to review, as for fhgraph-predict")
     add("--host", default="127.0.0.1", help="any but loopback needs FHGRAPH_SERVE_TOKEN set")

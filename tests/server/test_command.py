@@ -62,7 +62,7 @@ def test_every_acknowledged_verdict_survives_a_kill_and_a_stop_is_clean(
     process.wait()
 
     monkeypatch.setenv("FHGRAPH_SERVE_TOKEN", token := "0123456789abcdef")
-    process, client = start(model, "sample", "--out", tmp_path / "out")
+    process, client = start(model, "--out", tmp_path / "out", "sample")
     assert client.get("/verdicts").status_code == 401
     client.auth = ("", token)
     assert {(t.id, "rumour") for t in acknowledged} <= exported(client).items()
