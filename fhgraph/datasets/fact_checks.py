@@ -22,6 +22,8 @@ class FactCheck(NamedTuple):
 
 def read(path: StrPath, encoding: str | None = None) -> list[FactCheck]:
     """A file's fact checks, each once. Those with no claim are left out."""
+    if not Path(path).expanduser().exists():
+        raise InputError(f"{path}: no such file; give the path of a file of fact checks")
     if (found := find(path, encoding)) is None:
         raise InputError(
             f"{path} is no file of fact checks; give a table with id and claim columns, "

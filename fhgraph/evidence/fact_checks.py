@@ -5,6 +5,7 @@ score, but on its margin over the runners-up, which rise with it.
 """
 
 from collections.abc import Iterator, Sequence
+from os import PathLike
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -12,6 +13,7 @@ import numpy as np
 from fhgraph.datasets import fact_checks
 from fhgraph.datasets.fact_checks import FactCheck
 from fhgraph.encoding.encoder import TextEncoder
+from fhgraph.errors import InputError
 from fhgraph.evidence.similarity import (
     background,
     encoder_for,
@@ -26,7 +28,7 @@ from fhgraph.methods.base import Method
 from fhgraph.runtime.files import StrPath
 
 # docs/evidence.md has the measurements behind these.
-CUT = 0.12
+CUT = 0.105
 SHOWN = 3
 _RANKS = 10  # the runners-up are those after the shown ones, down to this rank
 # Their mean score is held within these: a small file has no rival to a chance likeness, and where
@@ -61,6 +63,8 @@ class FactCheckIndex:
 
     @classmethod
     def of_file(cls, path: StrPath, method: Method, encoding: str | None = None) -> Self:
+        if not isinstance(path, str | PathLike):
+            raise InputError(f"give a file, or what load_fact_checks gave, not {path!r:.40}")
         checks = fact_checks.read(path, encoding)
         return cls(checks, encoder_for(method, [check.claim for check in checks]))
 
@@ -73,7 +77,11 @@ class FactCheckIndex:
     def match(self, texts: Sequence[str]) -> list[list[dict[str, Any]]]:
         """For each text, the best of the fact checks that reach the cut, as a record has them."""
         return [
-            [self._shown(number, score) for number, score, margin in zip(*found, strict=True) if margin >= CUT][:SHOWN]
+            [
+                self._shown(number, score)
+                for number, score, margin in zip(*found, strict=True)
+                if margin >= CUT
+            ][:SHOWN]
             for found in map(self.ranking, self.scores(texts))
         ]
 

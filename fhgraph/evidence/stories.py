@@ -25,7 +25,7 @@ from fhgraph.evidence.similarity import (
 from fhgraph.methods.base import Method
 
 # docs/evidence.md has the measurements behind these.
-CUT = 0.26  # the mean similarity at which two groups are still one story
+CUT = 0.24  # the mean similarity at which two groups are still one story
 BLOCK = 2048  # the most that are all compared with each other
 _FEWEST_WORDS = 3  # that tell a story: "Wow" under two pictures does not
 _WINDOW = 3  # of the later sources that have a word, how many a source is compared with
@@ -47,13 +47,17 @@ def stories(method: Method, ids: Sequence[str], sources: Sequence[str]) -> list[
     """Each thread's story, named by the id of its first thread."""
     words = [*map(terms, sources)]
     # Copies count once, and sorting keeps the threads' order from mattering.
-    distinct = dict(sorted(p for p in zip(words, sources, strict=True) if len(p[0]) >= _FEWEST_WORDS))
+    distinct = dict(
+        sorted(p for p in zip(words, sources, strict=True) if len(p[0]) >= _FEWEST_WORDS)
+    )
     numbers = [0] * len(distinct)
     if len(texts := list(distinct.values())) > 1:
         encoder = encoder_for(method, texts)
         texts += background()
         vectors, is_read = encoder.encode(texts), encoder.reads(texts)
-        numbers = groups([*distinct, *map(terms, background())], vectors, is_read, len(distinct)).tolist()
+        numbers = groups(
+            [*distinct, *map(terms, background())], vectors, is_read, len(distinct)
+        ).tolist()
     group_of, names = dict(zip(distinct, numbers, strict=True)), dict[int, str]()
     return [
         names.setdefault(group_of[key], name) if key in group_of else name
@@ -61,7 +65,9 @@ def stories(method: Method, ids: Sequence[str], sources: Sequence[str]) -> list[
     ]
 
 
-def groups(words: Sequence[Terms], vectors: np.ndarray, is_read: np.ndarray, count: int) -> np.ndarray:
+def groups(
+    words: Sequence[Terms], vectors: np.ndarray, is_read: np.ndarray, count: int
+) -> np.ndarray:
     """A group's number for each of the first `count` texts. The others only show what is usual."""
     # What all the texts share, such as their event, tells none of its stories from another.
     vectors = unit(vectors[:count] - vectors[is_read].mean(0)) * is_read[:count, None]
@@ -73,7 +79,9 @@ def groups(words: Sequence[Terms], vectors: np.ndarray, is_read: np.ndarray, cou
     pairs, found = _close_pairs(points, counts[:count]), np.arange(count)
     for _ in range(_PASSES):
         size = found.max() + 1
-        means = csr_matrix((1 / np.bincount(found)[found], (found, np.arange(count))), dtype=np.float32)
+        means = csr_matrix(
+            (1 / np.bincount(found)[found], (found, np.arange(count))), dtype=np.float32
+        )
         merged, joined = _Points(*(means @ part for part in points)), np.arange(size)
         for block in _blocks(size, found[pairs]):
             _, first, numbers = np.unique(_clustered(merged, block), True, True)
@@ -94,7 +102,11 @@ def _close_pairs(points: _Points, counts: Any) -> np.ndarray:
     """[pairs, 2], closest first: those that reach the cut, of a few for each word of each text."""
     # Under each word, texts stand in order of their rarest shared word, to bring alike ones near.
     holders, found = counts.getnnz(0), counts.tocoo()
-    rarity = np.where(holders > 1, holders, len(holders) + counts.shape[0]).argsort(kind="stable").argsort()
+    rarity = (
+        np.where(holders > 1, holders, len(holders) + counts.shape[0])
+        .argsort(kind="stable")
+        .argsort()
+    )
     rarest = np.minimum.reduceat(rarity[counts.indices], counts.indptr[:-1])
     order = np.lexsort((rarest[found.row], found.col))
     texts, words = found.row[order].astype(np.int64), found.col[order]

@@ -69,6 +69,7 @@ def _flat(record: dict[str, Any]) -> dict[str, Any]:
 
 
 def _cell(name: str, value: Any) -> Any:
-    if isinstance(value, list):
-        return "; ".join(_IN_A_CELL[name].format_map(item) for item in value)
+    if isinstance(value, list):  # an older model does not know its training threads' labels
+        items = (item | {"label": item.get("label") or "?"} for item in value)
+        return "; ".join(map(_IN_A_CELL[name].format_map, items))
     return round(value, 6) if isinstance(value, float) else value

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 from fakes import thread
+from scipy.special import logit
 
 import fhgraph
 from fhgraph.datasets.jsonl import to_line
@@ -56,23 +57,23 @@ def test_a_failure_keeps_the_old_output_and_no_output_is_an_input(run, model):
 
 def test_an_effect_is_what_removing_the_reply_does(detector, sample):
     def score(t):
-        return detector.predict_proba([t])[0, 1]
+        return logit(detector.predict_proba([t])[0, 1])
 
     def without(t, gone):
         moved = [replace(p, parent=gone.parent) if p.parent == gone.id else p for p in t.posts]
         return replace(t, posts=[post for post in moved if post.id != gone.id])
 
     threads = [replace(t, posts=t.posts[:13]) for t in sample.test]
-    records, trained = detector.explain(threads), {t.id for t in sample.train}
-    assert any(record["replies"] for record in records)
+    records, trained = detector.explain(threads), {t.id: t.label for t in sample.train}
+    assert any(r["replies"] for r in records) and any(r["nearest"] for r in records)
     for t, record in zip(threads, records, strict=True):
         effects = {reply.id: score(t) - score(without(t, reply)) for reply in t.posts[1:]}
         largest = sorted(effects, key=lambda name: -abs(effects[name]))[:3]
-        expected = {name: effects[name] for name in largest if abs(effects[name]) >= 0.01}
+        expected = {name: effects[name] for name in largest if abs(effects[name]) >= 0.05}
         assert {r["id"]: r["effect"] for r in record["replies"]} == pytest.approx(
             expected, abs=1e-4
         )
-        assert len(record["nearest"]) == 3 and set(record["nearest"]) <= trained
+        assert {near["id"]: near["label"] for near in record["nearest"]}.items() <= trained.items()
 
 
 def test_no_reply_is_named_by_a_model_that_ignores_them(detector, sample):
