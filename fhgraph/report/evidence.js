@@ -18,9 +18,10 @@ function phraseRanges(text, phrases) {
 const quoted = (node, lead) =>
   html("button", { type: "button", class: "quote", click: () => showPost(node) }, lead, html("bdi", {}, node.text || "(no text)"));
 
-function reasons({ sourceScore, phrases, size, unreadable, repliesRead, score, isBrief }, { nodes }) {
+function reasons({ sourceScore, phrases, unreadable, repliesRead, score, isBrief }, { nodes }) {
   if (unreadable) return null;
   const replies = nodes.filter((node) => node.effect).sort((a, b) => Math.abs(b.effect) - Math.abs(a.effect));
+  const tried = [!isBrief && "phrase", repliesRead > 0 && "reply"].filter(Boolean);
   const effect = (value) => figure(signed(value), direction(value));
   return section("reasons", "What moved the score most",
     sourceScore != null && repliesRead > 0 &&
@@ -32,7 +33,7 @@ function reasons({ sourceScore, phrases, size, unreadable, repliesRead, score, i
     phrases.length + replies.length
       ? note("Only the largest effects found are named; other words and replies count too. " +
         `Each is measured by scoring without it, in log-odds: +0.7 doubles the odds of ${report.positive}.`)
-      : (size > 1 || !isBrief) && note(`No single ${[!isBrief && "phrase", size > 1 && "reply"].filter(Boolean).join(" or ")} that was tried moves it much.`),
+      : tried.length > 0 && note(`No single ${tried.join(" or ")} that was tried moves it much.`),
     isBrief && note("Phrases and stance were read only for the top of the ranking. fhgraph-predict --explain reads them for every thread."));
 }
 
@@ -42,7 +43,7 @@ function stances({ stance }, { nodes }) {
   const clearest = (found, word) => found.map(([index, probability]) =>
     item(html("span", { class: "figure word", title: `Probability ${fixed(probability)}` }, word), quoted(nodes[index])));
   return section("stance", "What the replies say",
-    html("p", {}, Object.entries(names).map(([name, words]) => counted(stance.counts[name], ...words)).join(" · ")),
+    html("p", {}, Object.entries(names).filter(([name]) => stance.counts[name]).map(([name, words]) => counted(stance.counts[name], ...words)).join(" · ")),
     items([...clearest(stance.denials, "denies"), ...clearest(stance.questions, "asks")]),
     note("As read by a stance model, which is often wrong. It does not move the score."));
 }
@@ -60,7 +61,7 @@ function factChecks({ factChecks: found }) {
       html("p", { dir: "auto" }, claim),
       html("p", { class: "tags" }, verdict && html("strong", { class: "tag", dir: "auto" }, `Rated: ${verdict}`),
         html("bdi", { class: "fact" }, title || id), url && html("span", { class: "fact" }, webLink(url)))))),
-    note(found.length ? "A post that debunks a claim matches it too, so read both. The figure is the match's strength; it does not move the score." : "None matches."));
+    note(found.length ? "A post that debunks a claim matches it too, so read both. The figure is the match's strength." : "None matches."));
 }
 
 function story(thread) {
@@ -70,7 +71,7 @@ function story(thread) {
   return section("same-story", "The same story",
     items(others.map((other) => item(figure(scoreText(other.score)),
       html("a", { class: "quote", dir: "auto", href: linkTo({ story: other.story, thread: other.key }) }, other.excerpt || "(no text)")))),
-    note(html("a", { href: linkTo({ story: thread.story }) }, `List all ${whole(threads.length)} threads`),
+    note(html("a", { href: linkTo({ story: thread.story }) }, `List its ${whole(threads.length)} threads`),
       ". They are grouped by their text, so one may deny what the others claim."));
 }
 

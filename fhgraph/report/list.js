@@ -18,7 +18,7 @@ function tags(thread, ...more) {
     verdicts.has(thread.id) && tag(`✓ ${verdicts.get(thread.id)}`, "verdict"),
     isFlagged(thread) ? tag("flagged", "up") : report.labels.length > 2 && tag(`model: ${said}`),
     thread.label != null && tag(`labelled ${thread.label}`),
-    thread.unfamiliar && tag("unlike training", "warn"),
+    thread.unfamiliar && !report.isAllUnfamiliar && tag("unlike training", "warn"),
     thread.unreadable && tag("unreadable", "warn"),
     thread.sourceMissing && tag("source missing", "warn"),
     [thread.seen && "seen in training", thread.event && highlighted(thread.event), counted(thread.size - 1, "reply", "replies"),

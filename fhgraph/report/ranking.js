@@ -31,6 +31,7 @@ function rank() {
   report.ranked.forEach((thread, index) => (thread.rank = index + 1));
   report.digits = thresholdDigits(report.ranked, report.threshold);
   const unfamiliar = report.threads.filter((thread) => thread.unfamiliar).length;
+  report.isAllUnfamiliar = unfamiliar === report.threads.length;  // then it is said once, and not in every row
   say("summary",
     `${whole(report.threads.filter(isFlagged).length)} of ${counted(report.threads.length, "thread")} flagged as ${report.positive}, ` +
     `from a score of ${fixed(report.threshold, report.digits)}. Task: ${report.task}. Method: ${report.method}.` +

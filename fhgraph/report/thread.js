@@ -24,7 +24,8 @@ function replies(thread, tree) {
   const count = thread.size - 1, hidden = thread.size - tree.nodes.length;
   return count > 0 && section("replies", counted(count, "reply", "replies"),
     count > 1 && drawTree(tree, Math.max(byId("detail").clientWidth - 36, 280), showPost),
-    thread.repliesRead < count && note(`The model read ${whole(thread.repliesRead)} of them; the others are grey.`),
+    thread.repliesRead < count &&
+      note(thread.repliesRead ? `The model read ${whole(thread.repliesRead)} of them; the others are grey.` : "The score is from the source alone."),
     html("ol", {}, tree.order.slice(1).map((node) => reply(node, thread))),
     hidden > 0 && note(`${counted(hidden, "later reply is", "later replies are")} not shown.`));
 }

@@ -1,9 +1,9 @@
 // A thread's posts as a tree, and its picture.
 
 // Posts in reading order, each before its replies, with its depth and its place across the tree.
-function layOut({ posts, unread }) {
+function layOut({ posts, unread, repliesRead }) {
   const nodes = posts.map(([parent, text, effect], index) => {
-    const kind = !index ? "source" : effect > 0 ? "up" : effect < 0 ? "down" : unread.includes(index) ? "unread" : "";
+    const kind = !index ? "source" : effect > 0 ? "up" : effect < 0 ? "down" : repliesRead && unread.includes(index) ? "unread" : "";
     return { index, parent, text, effect, kind, below: [] };
   });
   for (const node of nodes.slice(1)) nodes[node.parent].below.push(node);
