@@ -31,7 +31,7 @@ setup(
     package_data={
         "fhgraph": ["py.typed"],
         "fhgraph.datasets": ["sample.jsonl"],
-        "fhgraph.model": ["starter/*"],
+        "fhgraph.model": ["starter/*", "stance/*"],
         "fhgraph.report": ["*.html", "*.css", "*.js"],
         "fhgraph.gen": ["pretrained.safetensors", "prompts.toml"],
     },

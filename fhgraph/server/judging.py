@@ -9,6 +9,7 @@ from fastapi import APIRouter, HTTPException, Response
 from fhgraph.datasets import jsonl
 from fhgraph.datasets.label_files import SHOWN, sheet
 from fhgraph.errors import InputError
+from fhgraph.labels.posts import Neighbourhoods
 from fhgraph.server import schemas
 from fhgraph.server.guard import answer
 from fhgraph.server.service import Service
@@ -31,9 +32,8 @@ def router(service: Service) -> APIRouter:
                 name, label = as_name(verdict.id, "the id"), as_label(verdict.label)
                 label = None if verdict.label is None else service.label(label)
                 if verdict.thread is not None:
-                    if name not in (None, (thread := read_thread(verdict.thread, "thread")).id):
-                        raise InputError(f"the id {name!r:.60} is not its thread's; leave it out")
-                    return thread, label
+                    thread = read_thread(verdict.thread, "thread")
+                    return _meant(thread, name, service.classifies_posts), label
                 if name is None:
                     raise InputError('give the "id" of a thread in DATA, or the whole "thread"')
                 if name in service.positions:
@@ -71,3 +71,15 @@ def router(service: Service) -> APIRouter:
         return answer({"folder": str(service.out), "version": service.save()})
 
     return routes
+
+
+def _meant(thread: Thread, name: str | None, is_post: bool) -> Thread:
+    """The thread; or for a model that classifies posts, the subgraph of the one that is named."""
+    if is_post and not thread.within:
+        names = [f"{thread.id}/{post.id}" for post in thread.posts]
+        if name not in names:
+            raise InputError('this model classifies posts; name one with "id": "THREAD/POST"')
+        return Neighbourhoods(thread).around(names.index(name))
+    if name not in (None, thread.id):
+        raise InputError(f"the id {name!r:.60} is not its thread's; leave it out")
+    return thread

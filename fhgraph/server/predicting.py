@@ -11,6 +11,7 @@ from fastapi import APIRouter, Request, Response
 from fhgraph.detector import Detector
 from fhgraph.errors import InputError
 from fhgraph.evidence.fact_checks import FactCheckIndex
+from fhgraph.labels.posts import every_post
 from fhgraph.report.predictions import Prediction
 from fhgraph.server import schemas
 from fhgraph.server.guard import answer
@@ -65,7 +66,8 @@ def router(service: Service) -> APIRouter:
         detector = with_goal(service.state.detector, body.precision, body.recall, body.base_rate)
         index = None if body.fact_checks is False else service.fact_checks
         scoring, records = _Scoring(detector, body.explain, index), list[Prediction]()
-        threads, step = await _read(body.threads), _EXPLAINED if body.explain else BATCH
+        threads = await _read(body.threads, service.classifies_posts)
+        step = _EXPLAINED if body.explain else BATCH
         for start in range(0, len(threads), step):  # other requests get their turn in between
             if start and await request.is_disconnected():
                 return Response(status_code=499)
@@ -81,10 +83,13 @@ def router(service: Service) -> APIRouter:
     return routes
 
 
-async def _read(values: Sequence[Any]) -> list[Thread]:
-    threads = []
-    for number, value in enumerate(values):
-        threads.append(read_thread(value, f"threads[{number}]"))
-        if number % BATCH == BATCH - 1:
+async def _read(values: Sequence[Any], as_posts: bool) -> list[Thread]:
+    whole = (read_thread(value, f"threads[{number}]") for number, value in enumerate(values))
+    threads: list[Thread] = []
+    for thread in every_post(whole) if as_posts else whole:
+        if len(threads) == schemas.MOST:
+            raise InputError(f"this model scores every post; send at most {schemas.MOST:,}")
+        threads.append(thread)
+        if not len(threads) % BATCH:
             await asyncio.sleep(0)  # lets other requests in
     return threads

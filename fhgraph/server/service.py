@@ -16,6 +16,7 @@ from fhgraph.errors import InputError, OutageError
 from fhgraph.evidence.fact_checks import FactCheckIndex
 from fhgraph.evidence.stories import stories
 from fhgraph.labels import plain
+from fhgraph.labels.posts import subgraphs
 from fhgraph.methods.default import Default
 from fhgraph.runtime.files import StrPath
 from fhgraph.server.learner import Learner
@@ -48,7 +49,9 @@ class Service:
         stories: bool = False,
         out: StrPath | None = None,
     ) -> None:
-        self.threads, self.fact_checks, self.out = list(threads), fact_checks, out
+        self.classifies_posts = detector.model.seen.has_posts
+        self.threads = subgraphs(threads) if self.classifies_posts else list(threads)
+        self.fact_checks, self.out = fact_checks, out
         self.positions = {thread.id: i for i, thread in enumerate(self.threads)}
         self.can_learn = isinstance(detector.model.method, Default)
         if out is not None and not self.can_learn:

@@ -9,10 +9,11 @@ import pytest
 from fakes import ENCODER, thread
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from serving import as_json, exported, give, learnt, scores, until
+from serving import as_json, ask, exported, give, learnt, records, scores, until
 
 import fhgraph
 from fhgraph import Detector, InputError, Post, Provenance, Thread
+from fhgraph.labels.posts import subgraphs
 from fhgraph.server.learner import Learner
 from fhgraph.server.service import Service
 from fhgraph.server.verdicts import VerdictFile, default_file
@@ -190,6 +191,22 @@ def test_a_method_that_cannot_learn_still_scores_and_keeps_verdicts(serve, sampl
     assert exported(serve(detector=fixed)) == {one.id: "rumour"}
     with pytest.raises(InputError, match="leave out --out"):
         serve(detector=fixed, out=tmp_path / "out")
+
+
+def test_a_model_of_posts_scores_and_takes_verdicts_on_each(serve, sample, monkeypatch):
+    def talk(one):
+        return replace(one, posts=[replace(post, label=one.label) for post in one.posts[:2]])
+
+    of_posts = Detector(encoder=ENCODER, epochs=1).fit(subgraphs(map(talk, sample.train[:40])))
+    own, other = (thread(name, parents=(-1, 0), text=f"{name} said") for name in "ab")
+    client = serve([own], detector=of_posts)
+    assert [record["id"] for record in records(client, [other])] == ["b/0", "b/1"]
+    assert "THREAD/POST" in give(client, whole(other, "rumour"), status=422)["detail"]
+    give(client, {"id": "a/1", "label": "rumour"}, whole(other, "non-rumour") | {"id": "b/0"})
+    assert exported(client) == {"a/1": "rumour", "b/0": "non-rumour"}
+    assert learnt(client)["version"] == 1
+    monkeypatch.setattr("fhgraph.server.schemas.MOST", 3)
+    assert "every post" in ask(client, [own, other]).json()["detail"]
 
 
 def test_the_saved_model_has_every_verdict_and_no_request_chooses_its_place(
