@@ -1,6 +1,7 @@
 """The application: its routes, its description, and every failure as one line of JSON."""
 
 import logging
+from collections.abc import Mapping
 from typing import Any
 
 from fastapi import FastAPI, Request, Response
@@ -63,7 +64,7 @@ def create_app(
 
 
 async def _refusal(request: Request, error: Exception) -> Response:
-    headers = None
+    headers: Mapping[str, str] | None = None
     match error:
         case HTTPException(status_code=400) if error.__cause__:
             status, detail = 400, f"the body is not JSON in UTF-8 ({first_line(error.__cause__)})"
@@ -76,7 +77,8 @@ async def _refusal(request: Request, error: Exception) -> Response:
         case OSError():
             status, detail = 503, first_line(error)
             log.error("%s", detail)
-        case _:  # uvicorn logs the traceback
+        case _:  # uvicorn logs the traceback and hangs up, so no other request should follow
+            headers = {"Connection": "close"}
             status, detail = 500, "the server failed; its log says why"
     return answer({"detail": detail}, status, headers)
 

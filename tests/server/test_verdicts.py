@@ -34,6 +34,9 @@ def test_verdicts_are_learnt_replayed_and_withdrawn(serve, detector, sample):
     rumour = detector.labels.index("rumour")
     assert client.service.state.probabilities[:, rumour] == pytest.approx(after, abs=1e-4)
     assert detector.predict_proba(threads)[:, rumour] == pytest.approx(before, abs=1e-4)
+    twin = replace(low, id="twin", posts=[replace(low.source, text=f"So {low.source.text}")])
+    [record] = records(client, [replace(twin, posts=[*twin.posts, *low.posts[1:]])], explain=True)
+    assert (low.id, "rumour") in [(near["id"], near["label"]) for near in record["nearest"]]
     picks = client.service.select(len(threads))
     assert sorted([*picks, place]) == list(range(len(threads)))
 
