@@ -50,11 +50,15 @@ def main() -> None:
     with not_cached():
         drops = [before - scores(some).reshape(len(top), -1).mean(1) for some in removed.values()]
     print(f"The named phrases are {np.mean(shares):.0%} of a source's words\n")
+
+    def won(drop: np.ndarray) -> object:
+        return "" if drop is drops[0] else (drops[0] > drop).sum()
+
     names = ["The named phrases", "As many random words", "As many in one run, at a random place"]
     print_table(
         ["Removed", "Mean fall in log-odds", "Standard error", "Threads where the named fall more"],
         (
-            [name, f"{d.mean():.2f}", f"{d.std(ddof=1) / len(d) ** 0.5:.2f}", (drops[0] > d).sum()]
+            [name, f"{d.mean():.2f}", f"{d.std(ddof=1) / len(d) ** 0.5:.2f}", won(d)]
             for name, d in zip(names, drops, strict=True)
         ),
     )

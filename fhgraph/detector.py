@@ -204,13 +204,11 @@ class Detector:
         found = predict(self.model, map(self._note_limit, batches), explain, brief, index)
         return with_stories(self.model, found) if stories else found
 
-    def load_fact_checks(
-        self, file: StrPath | FactCheckIndex, encoding: str | None = None
-    ) -> FactCheckIndex:
+    def load_fact_checks(self, file: StrPath | FactCheckIndex) -> FactCheckIndex:
         """Read and index a file once, to give as `fact_checks` to any number of calls."""
         if isinstance(file, FactCheckIndex):
             return file
-        return FactCheckIndex.of_file(file, self.model.method, encoding)
+        return FactCheckIndex.of_file(file, self.model.method)
 
     def embed(self, threads: Inputs) -> np.ndarray:
         """The vectors that the method classifies, as float32 [threads, width]."""

@@ -6,6 +6,7 @@ import sys
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import nullcontext
+from dataclasses import replace
 from pathlib import Path
 
 from fhgraph.cli import common
@@ -44,6 +45,7 @@ def run(args: argparse.Namespace) -> None:
     from fhgraph.evidence.explanations import FIELDS
     from fhgraph.report import columns
     from fhgraph.report.collected import Report
+    from fhgraph.report.predictions import with_stories
 
     detector = common.load_detector(args)
     report = Report(detector.model, is_full=args.explain)
@@ -54,8 +56,11 @@ def run(args: argparse.Namespace) -> None:
         explain=args.explain or bool(args.report),
         brief=not args.explain,
         fact_checks=args.fact_checks,
-        stories=args.stories,
     )
+    if args.stories:
+        if not args.report:  # every thread now waits in memory, and its replies are done with
+            found = ((replace(t, posts=t.posts[:1]), record) for t, record in found)
+        found = with_stories(detector.model, found)
     if not args.is_first:
         deque(found, maxlen=0)  # it does its share, and writes nothing
         return

@@ -19,6 +19,7 @@ from fhgraph.evidence.similarity import (
     encoder_for,
     gram_counts,
     idf,
+    readable,
     term_counts,
     terms,
     tfidf,
@@ -62,10 +63,15 @@ class FactCheckIndex:
         self._zero, self._range = unrelated.mean(), max(_SPREADS * unrelated.std(), 1e-6)
 
     @classmethod
-    def of_file(cls, path: StrPath, method: Method, encoding: str | None = None) -> Self:
+    def of_file(cls, path: StrPath, method: Method) -> Self:
         if not isinstance(path, str | PathLike):
             raise InputError(f"give a file, or what load_fact_checks gave, not {path!r:.40}")
-        checks = fact_checks.read(path, encoding)
+        try:
+            checks = fact_checks.read(path)
+        except InputError as error:
+            if "with --encoding" not in str(error):  # which is that of the threads
+                raise
+            raise InputError(f"{path} is not UTF-8; save the fact checks as UTF-8") from None
         return cls(checks, encoder_for(method, [check.claim for check in checks]))
 
     def __len__(self) -> int:
@@ -89,8 +95,7 @@ class FactCheckIndex:
         """For each text, its score against every claim and then the background."""
         words, vectors = [*map(terms, texts)], unit(self.encoder.encode(texts))
         grams = tfidf(gram_counts(*term_counts(words)), self._idf)
-        # To an encoder, all that it cannot read means the same. Spelling still tells.
-        has_meaning = self.encoder.reads(texts) & np.array([*map(bool, words)], bool)
+        has_meaning = readable(self.encoder, texts) & np.array([*map(bool, words)], bool)
         step = max(1, _CELLS // len(self._vectors))
         for start in range(0, len(texts), step):
             some = slice(start, start + step)

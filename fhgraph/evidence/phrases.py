@@ -1,6 +1,7 @@
 """Which phrases of a source moved its thread's score, measured by scoring it again without each."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from itertools import islice, pairwise
@@ -12,6 +13,7 @@ from fhgraph.evidence.replies import LEAST, NAMED
 from fhgraph.thread import Thread, in_batches
 
 TRIED = 8  # phrases of a source at most; each costs one more encoding
+_LONGEST = 20  # characters in a word, on average, so that no phrase is huge
 _WORDS = 3  # in a phrase, on average, unless the source is too long for that
 
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"  # Thai, Japanese and Chinese
@@ -49,7 +51,13 @@ def phrase_effects(
         if (effect := float(scores[i]) - value) * signs[i] >= LEAST:
             text = threads[i].source.text[start:end]
             effects[i].append({"text": text, "start": start, "end": end, "effect": effect})
-    return [sorted(some, key=lambda phrase: -abs(phrase["effect"]))[:NAMED] for some in effects]
+    tried = Counter(i for i, _ in trials)
+    return [  # about a third of a source at most: to mark all of it would say nothing
+        sorted(some, key=lambda phrase: -abs(phrase["effect"]))[
+            : min(NAMED, (tried[i] + 1) // 3 or 1)
+        ]
+        for i, some in enumerate(effects)
+    ]
 
 
 def words(text: str, most: int | None = None) -> list[Span]:
@@ -58,7 +66,7 @@ def words(text: str, most: int | None = None) -> list[Span]:
 
 def phrases(text: str, most_words: int) -> list[Span]:
     """Cut a text into runs of words of like length, at its punctuation where that can be done."""
-    spans = words(text, most_words)
+    spans = words(text[: _LONGEST * most_words], most_words)
     count = min(TRIED, max(2, round(len(spans) / _WORDS)))
     # What it costs, in words, to join two neighbours.
     gaps = [

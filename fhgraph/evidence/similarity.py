@@ -39,6 +39,11 @@ def background() -> tuple[str, ...]:
     return tuple(thread.source.text for thread in datasets.load(_SAMPLE))
 
 
+def readable(encoder: TextEncoder, texts: Sequence[str]) -> np.ndarray:
+    """To an encoder, all that it cannot read means the same. Only their spelling tells of those."""
+    return encoder.reads([text[:_CHARACTERS] for text in texts])
+
+
 def unit(vectors: np.ndarray) -> np.ndarray:
     """Scales the rows in place."""
     vectors /= np.sqrt(np.einsum("ij,ij->i", vectors, vectors))[:, None].clip(1e-12)

@@ -17,6 +17,7 @@ from fhgraph.evidence.similarity import (
     encoder_for,
     gram_counts,
     idf,
+    readable,
     term_counts,
     terms,
     tfidf,
@@ -54,7 +55,7 @@ def stories(method: Method, ids: Sequence[str], sources: Sequence[str]) -> list[
     if len(texts := list(distinct.values())) > 1:
         encoder = encoder_for(method, texts)
         texts += background()
-        vectors, is_read = encoder.encode(texts), encoder.reads(texts)
+        vectors, is_read = encoder.encode(texts), readable(encoder, texts)
         numbers = groups(
             [*distinct, *map(terms, background())], vectors, is_read, len(distinct)
         ).tolist()

@@ -95,6 +95,8 @@ def test_the_commands_refuse_a_bad_file_and_never_write_over_one(run, model, det
     Path("posts.csv").write_text("id,text\n1,Hello\n")
     predict = ("predict", model, "sample", "--fact-checks")
     assert "no file of fact checks" in run(*predict, "posts.csv", "--out", "new.csv", status=2)
+    Path("old.csv").write_text("id,claim\n1,The café has shut\n", "cp1252")
+    assert "save the fact checks as UTF-8" in run(*predict, "old.csv", status=2)
     assert "no such file" in run(*predict, "absent.csv", status=2)
     assert "is an input" in run(*predict, "checks.csv", "--out", "checks.csv", status=2)
     assert Path("checks.csv").read_text() == FILE and not Path("new.csv").exists()
