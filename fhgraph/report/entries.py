@@ -29,6 +29,8 @@ def row(model: TrainedModel, thread: Thread, story: str | None) -> Entry:
         "truth": _class_tested(model, thread),
         "seen": thread in model.seen,
         "sourceMissing": thread.source_missing,
+        # For a post with its subgraph: the place in it of its thread's source.
+        "sourcePlace": thread.within and thread.within.source,
     }
     return _given(found)
 

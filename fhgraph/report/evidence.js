@@ -18,17 +18,19 @@ function phraseRanges(text, phrases) {
 const quoted = (node, lead) =>
   html("button", { type: "button", class: "quote", click: () => showPost(node) }, lead, html("bdi", {}, node.text || "(no text)"));
 
-function reasons({ sourceScore, phrases, unreadable, repliesRead, score, isBrief }, { nodes }) {
+function reasons(thread, { nodes }) {
+  const { sourceScore, phrases, unreadable, repliesRead, score, isBrief } = thread;
   if (unreadable) return null;
+  const [own, others, lead] = isPost(thread) ? ["post", "neighbours", "Neighbour: "] : ["source", "replies", "Reply: "];
   const replies = nodes.filter((node) => node.effect).sort((a, b) => Math.abs(b.effect) - Math.abs(a.effect));
   const tried = [!isBrief && "phrase", repliesRead > 0 && "reply"].filter(Boolean);
   const effect = (value) => figure(signed(value), direction(value));
   return section("reasons", "What moved the score most",
     sourceScore != null && repliesRead > 0 &&
-      html("p", {}, `The source alone scores ${scoreText(sourceScore)}; with the replies, ${scoreText(score)}.`),
+      html("p", {}, `The ${own} alone scores ${scoreText(sourceScore)}; with the ${others}, ${scoreText(score)}.`),
     items([
       ...phrases.map((phrase) => item(effect(phrase.effect), html("q", { dir: "auto" }, phrase.text))),
-      ...replies.map((node) => item(effect(node.effect), quoted(node, html("span", { class: "soft" }, "Reply: ")))),
+      ...replies.map((node) => item(effect(node.effect), quoted(node, html("span", { class: "soft" }, lead)))),
     ]),
     phrases.length + replies.length
       ? note("Only the largest effects found are named; other words and replies count too. " +

@@ -21,7 +21,7 @@ function tags(thread, ...more) {
     thread.unfamiliar && !report.isAllUnfamiliar && tag("unlike training", "warn"),
     thread.unreadable && tag("unreadable", "warn"),
     thread.sourceMissing && tag("source missing", "warn"),
-    [thread.seen && "seen in training", thread.event && highlighted(thread.event), counted(thread.size - 1, "reply", "replies"),
+    [thread.seen && "seen in training", thread.event && highlighted(thread.event), othersIn(thread),
       story > 1 && `story of ${whole(story)}`, ...more].filter(Boolean).map((fact) => html("bdi", { class: "fact" }, fact)));
 }
 

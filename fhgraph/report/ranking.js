@@ -2,6 +2,9 @@
 
 const report = { threads: [] };  // filled from `source`, which is the file or the server
 const isFlagged = (thread) => report.labels[thread.said] === report.positive;
+// A model of posts lists each with its subgraph, in which the others are not all replies.
+const isPost = (thread) => thread.sourcePlace != null;
+const othersIn = (thread) => (isPost(thread) ? counted(thread.size - 1, "neighbour") : counted(thread.size - 1, "reply", "replies"));
 const storyOf = (thread) => report.stories.get(thread.story) ?? [thread];
 
 function grouped(field) {

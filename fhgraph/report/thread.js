@@ -7,9 +7,10 @@ function showPost(node) {
   node.element.scrollIntoView({ block: "center" });
 }
 
-function reply(node, { stance }) {
+function reply(node, { stance, sourcePlace }) {
   const isAmong = (found) => found?.some(([index]) => index === node.index);
   const remarks = [
+    sourcePlace > 0 && node.index === 1 && "The post that it answers", node.index === sourcePlace && "Its thread's source",
     node.effect && `${node.effect > 0 ? "Raises" : "Lowers"} the log-odds by ${fixed(Math.abs(node.effect))}`,
     isAmong(stance?.denials) && "Denies", isAmong(stance?.questions) && "Asks",
   ].filter(Boolean);
@@ -22,7 +23,7 @@ function reply(node, { stance }) {
 
 function replies(thread, tree) {
   const count = thread.size - 1, hidden = thread.size - tree.nodes.length;
-  return count > 0 && section("replies", counted(count, "reply", "replies"),
+  return count > 0 && section("replies", othersIn(thread),
     count > 1 && drawTree(tree, Math.max(byId("detail").clientWidth - 36, 280), showPost),
     thread.repliesRead < count &&
       note(thread.repliesRead ? `The model read ${whole(thread.repliesRead)} of them; the others are grey.` : "The score is from the source alone."),

@@ -9,6 +9,8 @@ from fakes import ENCODER, thread
 from playwright.sync_api import expect
 
 import fhgraph
+from fhgraph.labels.posts import subgraphs
+from fhgraph.report.page import entry, write
 
 
 def test_the_ranking_and_a_thread_are_those_of_the_records(run, model, opened):
@@ -192,6 +194,19 @@ def test_many_and_huge_threads_build_only_a_page(detector, report, opened, tmp_p
     assert 100 <= page.locator(".post").count() < 110
     assert "later replies are not shown" in page.inner_text("#detail")
     assert "source is not in the data" in page.inner_text("#detail")
+
+
+def test_a_posts_neighbours_are_not_called_replies(detector, opened, tmp_path):
+    post = subgraphs([thread("t", parents=[-1, 0, 1, 2])])[2]
+    record = detector.explain([post])[0] | {"replies": [], "stance": None}
+    write(tmp_path / "r.html", detector.model, [entry(detector.model, post, record)])
+    page = opened(tmp_path / "r.html")
+    assert page.inner_text("#replies h3") == "3 neighbours"
+    assert page.locator("#replies li").all_inner_texts() == [
+        "a post 1\n\nThe post that it answers",
+        "a post 0\n\nIts thread's source",
+        "a post 3",
+    ]
 
 
 def test_no_threads(report, opened):
