@@ -200,6 +200,18 @@ def test_the_commands(run, method):
     assert "stance" in Path("runs/results.json").read_text()
 
 
+@pytest.mark.parametrize("strategy", ["new", "mix"])
+def test_an_llm_writes_labelled_posts(run, server, strategy):
+    fhgraph.save(TALKS, "talks.jsonl")
+    writing = ("--strategy", strategy, "--count", 4, "--max-posts", 1, "--llm-base-url", server.url)
+    run("generate", "talks.jsonl", "--task", "stance", *writing, "--out", "made.jsonl")
+    made = fhgraph.load("made.jsonl", task="stance")
+    assert len(made) == 4 and set(count_labels(made)) <= set(REPLIES)
+    train, _, test = fhgraph.split(POSTS)
+    seen = Seen.by(made)
+    assert all(post in seen for post in train) and not any(post in seen for post in test)
+
+
 def test_a_model_of_a_users_own_labels_knows_that_they_are_posts(tmp_path):
     own = [replace(post, label="spam" if post.label == "deny" else "ok") for post in POSTS]
     Detector("stance", encoder=ENCODER).fit(own).save(tmp_path)
