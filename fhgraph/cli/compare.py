@@ -50,6 +50,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         help="official where the data marks a test part, else random",
     )
     add("--splits", metavar="FILE", help='a JSON list of {"train", "validation", "test"} id lists')
+    add("--test", metavar="OTHER", help="train on DATA and test on this, less their overlap")
     add(
         "--seeds",
         type=int,
@@ -94,6 +95,8 @@ def run(args: argparse.Namespace) -> None:
         where = args.llm_base_url, args.llm_model, args.device, args.batch
         options["llm"] = choose_model(*where, in_process=not is_asked)
     threads = common.load(args)
+    if args.test:
+        options["test"] = fhgraph.load(args.test, **common.given(args, "task", "encoding"))
     with common.quiet("fhgraph.detector", "fhgraph.splits"):
         summary = fhgraph.compare(threads, args.out, **options)
     printing.show(summary, lines(summary), args.json)

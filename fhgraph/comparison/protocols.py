@@ -14,8 +14,9 @@ from fhgraph.splits.leakage import Seen, refuse_leaks, testable
 from fhgraph.splits.posts import by_thread
 from fhgraph.thread import PARTS, Thread
 
-PROTOCOLS = ("random", "events", "time", "official")
+PROTOCOLS = ("random", "kfold", "events", "time", "official")
 SEEDS = 10  # runs, where the protocol has no number of its own
+FOLDS = 5
 
 
 class Protocol(NamedTuple):
@@ -29,8 +30,6 @@ def divide(
     threads: Sequence[Thread], name: str | None, file: StrPath | None, runs: int | None
 ) -> Protocol:
     """Without a name or a file: the data's own split if it marks a test part, else random ones."""
-    if runs is not None and runs < 1:
-        raise InputError("the number of seeds must be 1 or more")
     if name and file:
         raise InputError("give a protocol or a file of splits, not both")
     if name not in (None, *PROTOCOLS):
@@ -45,6 +44,8 @@ def divide(
         if not is_marked:
             raise InputError('no thread has "split": "test"; choose another --protocol')
         splits = [Split(*([free[t.id] for t in part] for part in split(threads)))]
+    elif name == "kfold":
+        splits = _folds(pool)
     elif name == "time":
         splits = [_by_time(pool)]
     else:
@@ -54,6 +55,13 @@ def divide(
     if runs and runs > len(splits):
         raise InputError(f"there are only {len(splits)} splits; ask for that many seeds or fewer")
     return Protocol(name, splits[:runs])
+
+
+def across(threads: Sequence[Thread], other: Sequence[Thread], runs: int | None) -> Protocol:
+    """Train on one dataset and test on another. `without_copies` then removes their overlap."""
+    pool, test = ([replace(t, split=None) for t in part] for part in (threads, other))
+    splits = [Split(*hold_out(pool, 1 / 9, seed), test) for seed in range(runs or SEEDS)]
+    return Protocol("another dataset", splits)
 
 
 def thin(parts: Split, positive: str, k: float | None, seed: int) -> Split:
@@ -93,6 +101,19 @@ def without_copies(parts: Split) -> Split:
     if not new:
         raise InputError("every test thread is a copy of a training thread; remove the copies")
     return parts._replace(test=new)
+
+
+def _folds(threads: list[Thread]) -> list[Split]:
+    """Stratified, and each thread is tested once."""
+    folds, rest = [], threads
+    for left in range(FOLDS, 1, -1):
+        rest, fold = hold_out(rest, 1 / left, 0)
+        folds.append(fold)
+    folds.append(rest)
+    return [
+        Split(*hold_out([t for other in folds if other is not fold for t in other], 1 / 9, i), fold)
+        for i, fold in enumerate(folds)
+    ]
 
 
 def _by_event(threads: list[Thread]) -> list[Split]:

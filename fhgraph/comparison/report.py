@@ -1,4 +1,4 @@
-"""A comparison's summary as a terminal table, Markdown, CSV, JSON and plots."""
+"""A comparison's summary as a terminal table, Markdown, LaTeX, CSV, JSON and plots."""
 
 import json
 import logging
@@ -10,7 +10,7 @@ from typing import Any
 
 from fhgraph.comparison import plots
 from fhgraph.comparison.folder import Record
-from fhgraph.comparison.scores import METRICS
+from fhgraph.comparison.scores import METRICS, f1_of
 from fhgraph.evaluation.intervals import LEAST_OF_A_CLASS
 from fhgraph.runtime import tabular
 from fhgraph.runtime.files import replacing
@@ -18,12 +18,18 @@ from fhgraph.thread import PARTS
 
 log = logging.getLogger(__name__)
 Table = list[list[str]]  # the header first
+_LATEX = str.maketrans(
+    {mark: f"\\{mark}" for mark in "&%$#_{}"}
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "±": r"$\pm$"}
+)
 
 
 def write(summary: Record, folder: Path) -> None:
     contents = {
         "json": json.dumps(summary, indent=1).encode(),
         "md": "\n".join(lines(summary, markdown=True)).encode(errors="backslashreplace"),
+        "tex": latex(summary).encode(errors="backslashreplace"),
         "csv": tabular.START + b"".join(map(tabular.csv_line, _flat(summary["results"]))),
     }
     for suffix, content in contents.items():
@@ -45,6 +51,8 @@ def lines(summary: Record, *, markdown: bool = False) -> list[str]:
     for data in summary["splits"]:
         rows = [row for row in summary["results"] if row["imbalance"] == data["imbalance"]]
         found += [text(describe(data)), "", *table(scores_table(rows, summary["against"])), ""]
+        if any("f1" in row for row in rows):
+            found += [*table(classes_table(rows)), ""]
         if any(row.get("too_few_threads") for row in rows):
             found += [f"A score needs {LEAST_OF_A_CLASS} test threads of each class in all.", ""]
         if any(row["early"] for row in rows):
@@ -78,6 +86,34 @@ def scores_table(rows: Sequence[Record], against: str) -> Table:
         ]
         for row in rows
     ]
+
+
+def classes_table(rows: Sequence[Record]) -> Table:
+    """As the field's papers have it. With one label a thread, accuracy is micro-F1."""
+    labels = sorted({label for row in rows for label in row.get("f1", ())})
+    return [["Method", "Accuracy", "AUC", *(f"F1, {label}" for label in labels)]] + [
+        [title(row), *(estimate(found, row) for found in (row["micro_f1"], row.get("auc"), *own))]
+        for row in rows
+        for own in [map(row.get("f1", {}).get, labels)]
+    ]
+
+
+def latex(summary: Record) -> str:
+    """Tables for `\\input`, which need the booktabs package."""
+    found = []
+    for data in summary["splits"]:
+        rows = [row for row in summary["results"] if row["imbalance"] == data["imbalance"]]
+        for table in (scores_table(rows, summary["against"]), classes_table(rows)):
+            # Braces first: after a line's end, LaTeX would read a leading [ or * as its argument.
+            header, *body = ("{}" + " & ".join(map(_latex, row)) + r" \\" for row in table)
+            found += [f"% {' '.join(describe(data).split())}"]
+            found += [rf"\begin{{tabular}}{{l{'r' * (len(table[0]) - 1)}}}", r"\toprule", header]
+            found += [r"\midrule", *body, r"\bottomrule", r"\end{tabular}", ""]
+    return "\n".join(found)
+
+
+def _latex(text: str) -> str:
+    return " ".join(text.split()).translate(_LATEX)
 
 
 def early_table(rows: Sequence[Record]) -> Table:
@@ -136,7 +172,13 @@ def _escaped(text: str) -> str:
 def _flat(rows: Sequence[Record]) -> list[list[Any]]:
     plain = ["method", "imbalance", "runs", "encoder", "writer", "synthetic", "seconds"]
     pairs = [(name, part) for name in (*METRICS, "difference") for part in ("mean", "ci95")]
-    return [[*plain, *(f"{name}_{part}" for name, part in pairs), "tokens"]] + [
-        [*map(row.get, plain), *((row[n] or {}).get(part) for n, part in pairs), row.get("tokens")]
-        for row in rows
-    ]
+    labels = sorted({label for row in rows for label in row.get("f1", ())})
+    added = [(name, part) for name in ("auc", *map(f1_of, labels)) for part in ("mean", "ci95")]
+
+    def cells(row: Record) -> list[Any]:
+        row = row | {f1_of(label): found for label, found in row.get("f1", {}).items()}
+        estimates = ((row.get(name) or {}).get(part) for name, part in pairs + added)
+        return [*map(row.get, plain), *estimates, row.get("tokens")]
+
+    header = [*plain, *(f"{name}_{part}" for name, part in pairs + added), "tokens"]
+    return [header, *map(cells, rows)]

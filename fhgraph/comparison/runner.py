@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import cache
 from itertools import product
 from typing import Any
@@ -16,7 +17,8 @@ from fhgraph.comparison.variants import ZERO_SHOT, Variant, parse_all, with_enco
 from fhgraph.encoding.readability import choose_encoder
 from fhgraph.errors import InputError
 from fhgraph.gen.settings import settings_from
-from fhgraph.labels import task_of, training_labels
+from fhgraph.labels import class_numbers, task_of, training_labels
+from fhgraph.labels.matching import matched_labels
 from fhgraph.labels.positive import positive_label
 from fhgraph.llm import ChatModel, choose_model
 from fhgraph.methods import METHODS
@@ -38,6 +40,7 @@ def compare(
     *,
     protocol: str | None = None,
     splits: StrPath | None = None,
+    test: Iterable[Thread] | None = None,
     seeds: int | None = None,
     imbalance: Sequence[float | None] = (None,),
     inner: bool = False,
@@ -61,8 +64,9 @@ def compare(
         out: The folder for the runs, tables and plots.
         methods: Names such as `bigcn` or `fhgraph+no-replies`; by default every registered method.
             `llm`, which sends the test threads to an LLM, runs only when it is named.
-        protocol: `random`, `events`, `time` or `official`.
+        protocol: `random`, `kfold`, `events`, `time` or `official`.
         splits: In its place, a JSON file of id lists.
+        test: Or another dataset to test on, less its overlap with `threads`.
         seeds: The runs of each method.
         imbalance: The ratios to thin the positive class to, with None for the data as it is.
         inner: Leave the test parts unread, for choosing settings.
@@ -76,6 +80,10 @@ def compare(
     """
     methods = list(METHODS) if methods is None else methods
     checked("seeds", seeds, int | None)
+    if seeds is not None and seeds < 1:
+        raise InputError("the number of seeds must be 1 or more")
+    if test is not None and (protocol or splits):
+        raise InputError("give a protocol, a file of splits or a test dataset, not two of them")
     listed = {"methods": methods, "imbalance": imbalance, "replies": replies, "minutes": minutes}
     listed |= {"learning_curve": learning_curve}
     for name, kind in zip(listed, (str, float | None, int, float, Count), strict=True):
@@ -100,8 +108,13 @@ def compare(
     if any(variant.method == ZERO_SHOT for variant in variants):
         model = llm or choose_model(in_process=False)
         labeller = Labeller(model, classes or [*counts], token_budget=token_budget)
-    divided = protocols.divide(real, protocol, splits, seeds)
-    for (unit, amount), thread in product(cuts[-1:], real):
+    other = [] if test is None else _under_labels(_real(test), [*counts], positive)
+    if test is None:
+        divided = protocols.divide(real, protocol, splits, seeds)
+    else:
+        divided = protocols.across(real, other, seeds)
+    real += other
+    for (unit, amount), thread in product(cuts[-1:], other or real):
         early(thread, unit, amount)  # missing times should fail before any training
     if "encoder" not in settings:
         sources = [thread.source.text for thread in divided.splits[0].train]
@@ -148,7 +161,7 @@ def compare(
 
 
 def _complete(runner: Runner, pending: list[_Pending]) -> None:
-    threads = {t.id: t for _, case, _ in pending for part in case.parts for t in part}
+    threads = {(t.id, t.source): t for _, case, _ in pending for part in case.parts for t in part}
     runner.encode([variant for variant, _, _ in pending], list(threads.values()))
     jobs: dict[tuple[str, int, str], list[_Pending]] = {}
     for variant, case, cuts in pending:  # runs that share a file of synthetic threads stay together
@@ -167,6 +180,16 @@ def _most_read(variants: list[Variant]) -> int | None:
     methods = (METHODS[v.method](v.settings, device="cpu") for v in variants if v.writer == "llm")
     limits = [method.max_replies for method in methods]
     return None if None in limits else 1 + max(filter(None, limits), default=0)
+
+
+def _under_labels(test: list[Thread], labels: list[str], positive: str) -> list[Thread]:
+    """Two classes with other names are matched through the positive one."""
+    training_labels(test)
+    names = matched_labels(test, labels, labels.index(positive), (), None)
+    if names != labels:
+        log.warning("Testing %s as %s", " and ".join(names), " and ".join(labels))
+    pairs = zip(test, class_numbers(test, names), strict=True)
+    return [replace(thread, label=labels[number]) for thread, number in pairs]
 
 
 def _real(threads: Iterable[Thread]) -> list[Thread]:

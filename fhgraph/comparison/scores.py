@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from scipy.stats import rankdata
 from scipy.stats import t as student
 
 from fhgraph.evaluation import metrics
@@ -23,8 +24,24 @@ def run_scores(
         scores = metrics.measure(
             probabilities[kept], truth[kept], labels, labels.index(positive), threshold
         )
+        scores |= {"auc": _auc(probabilities[kept], truth[kept])}
+        scores |= {f1_of(label): own["f1"] for label, own in scores["classes"].items()}
         found.append(scores | scores["classes"][positive])
-    return {name: [scores[name] for scores in found] for name in METRICS}
+    names = [*METRICS, "auc", *map(f1_of, labels)]
+    return {name: [scores[name] for scores in found] for name in names}
+
+
+def f1_of(label: str) -> str:
+    return f"f1({label})"
+
+
+def _auc(probabilities: np.ndarray, truth: np.ndarray) -> float | None:
+    """Each class against the rest, averaged. It is Mann and Whitney's U, scaled."""
+    is_own = np.eye(probabilities.shape[1], dtype=bool)[truth]
+    if not (sizes := is_own.sum(0)).all():
+        return None
+    wins = (rankdata(probabilities, axis=0) * is_own).sum(0) - sizes * (sizes + 1) / 2
+    return float(np.mean(wins / (sizes * (len(truth) - sizes))))
 
 
 def interval(runs: Sequence[Any], overlap: float | None) -> dict[str, float | None]:

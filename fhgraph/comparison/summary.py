@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from fhgraph.comparison.folder import Folder, Record
-from fhgraph.comparison.scores import METRICS, interval
+from fhgraph.comparison.scores import METRICS, f1_of, interval
 from fhgraph.errors import InputError
 from fhgraph.evaluation.intervals import LEAST_OF_A_CLASS
 from fhgraph.methods import METHODS
@@ -84,6 +84,12 @@ def _row(runs: list[Record], reference: list[Record], splits: dict[str, Record])
         "seconds": statistics.median(run["seconds"] for run in runs),
     }
     row |= {name: interval([scores(run, name) for run in runs], overlap(runs)) for name in METRICS}
+    if all("auc" in run["tests"]["whole"]["scores"] for run in runs):  # earlier runs have none
+        row["auc"] = interval([scores(run, "auc") for run in runs], overlap(runs))
+        row["f1"] = {
+            label: interval([scores(run, f1_of(label)) for run in runs], overlap(runs))
+            for label in first["labels"]
+        }
     row["macro_f1"]["each"] = [run["tests"]["whole"]["scores"]["macro_f1"][0] for run in runs]
     tested: Counter[str] = Counter()
     for split in {
