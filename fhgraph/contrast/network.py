@@ -50,7 +50,7 @@ class ContrastNetwork(Network):
         if self.training and x.device.type == "cpu" and fast_precision(x.device) == "bfloat16":
             step = _ROWS
             x = padded(x, rounded_up(len(x), step), torch.bfloat16)
-        views = make_views(lay_out(batch, edges, len(x)), len(batch.sizes))
+        views = make_views(torch.from_numpy(lay_out(edges, batch.sizes, len(x))), len(batch.sizes))
         return x, trimmed(views, self.backend, x.device, step)
 
     def represent(self, x: Tensor, views: Views[Matrix]) -> tuple[Tensor, Tensor, Tensor]:
@@ -69,7 +69,7 @@ class ContrastNetwork(Network):
     def loss(
         self, batch: Batch, labels: Tensor, class_weights: Tensor | None, rng: np.random.Generator
     ) -> Tensor:
-        x, views = self.prepare(batch, two_views(batch, self.settings.edge_drop, rng))
+        x, views = self.prepare(batch, two_views(batch.parents, self.settings.edge_drop, rng))
         return self.objective(x, views, labels, class_weights)
 
     def objective(

@@ -12,8 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from fhgraph.datasets.graphs import Batch
-from fhgraph.nn.graph import drop_edges, pooling, tree_adjacency
+from fhgraph.nn.graph import kept_edges, pooling, tree_adjacency
 from fhgraph.nn.sparse import Entries, Matrix, Sparse
 from fhgraph.runtime.hardware import to_device
 
@@ -30,23 +29,19 @@ class Views(NamedTuple, Generic[M]):
     near: Tensor | None = None  # once trimmed: the only posts that `propagation` reads
 
 
-def two_views(batch: Batch, edge_drop: float, rng: np.random.Generator) -> list[np.ndarray]:
+def two_views(parents: np.ndarray, edge_drop: float, rng: np.random.Generator) -> list[np.ndarray]:
     """The posts' parents as they are, and with a random share of the edges dropped."""
-    posts = np.arange(len(batch.parents))
-    parents, children = drop_edges(np.stack([batch.parents, posts]), edge_drop, rng)
-    perturbed = np.full_like(batch.parents, -1)
-    perturbed[children] = parents
-    return [batch.parents, perturbed]
+    return [parents, np.where(kept_edges(len(parents), edge_drop, rng), parents, -1)]
 
 
-def lay_out(batch: Batch, edges: Sequence[np.ndarray], posts: int) -> Tensor:
+def lay_out(edges: Sequence[np.ndarray], sizes: np.ndarray, posts: int) -> np.ndarray:
     """[V + 1, posts]: each view's parents, then each post's thread's size. Padding has -1 in all.
 
-    The first view must be `batch.parents` itself.
+    The first view must have every edge.
     """
     layout = np.full((len(edges) + 1, posts), -1, np.int32)
-    layout[:, : len(batch.parents)] = [*edges, np.repeat(batch.sizes, batch.sizes)]
-    return torch.from_numpy(layout)
+    layout[:, : len(edges[0])] = [*edges, np.repeat(sizes, sizes)]
+    return layout
 
 
 def make_views(layout: Tensor, threads: int) -> Views[Entries]:

@@ -22,8 +22,13 @@ def both_ways(edges: np.ndarray) -> np.ndarray:
     return np.concatenate([edges, edges[::-1]], 1)
 
 
+def kept_edges(count: int, share: float, rng: np.random.Generator) -> np.ndarray:
+    """Whether each edge stays, when that share of them is dropped."""
+    return rng.random(count) >= share
+
+
 def drop_edges(edges: np.ndarray, share: float, rng: np.random.Generator) -> np.ndarray:
-    return edges[:, rng.random(edges.shape[1]) >= share]
+    return edges[:, kept_edges(edges.shape[1], share, rng)]
 
 
 def gcn_normalised(matrix: Entries) -> Entries:

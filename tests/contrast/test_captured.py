@@ -16,7 +16,6 @@ from torch.utils._pytree import tree_leaves
 from fhgraph import Detector, InputError
 from fhgraph.contrast.captured import contrast_trainer
 from fhgraph.contrast.network import ContrastNetwork, ContrastOnly
-from fhgraph.contrast.views import lay_out, two_views
 from fhgraph.datasets.graphs import GraphDataset
 from fhgraph.methods import METHODS
 from fhgraph.nn.training import Examples, Trainer
@@ -90,9 +89,9 @@ def trainer(kind, settings, backend, device):
 def test_captured_steps_train_as_plain_ones_do(device, kind, backend, monkeypatch):
     plain, captured = trainer(kind, STEADY, "torch", "cpu"), trainer(kind, STEADY, backend, device)
     expected, oversize, step = [plain.epoch() for _ in range(3)], [], Trainer.step
-    monkeypatch.setattr(Trainer, "step", lambda s, b, y: oversize.append(len(b.x)) or step(s, b, y))
+    monkeypatch.setattr(Trainer, "step", lambda s, some: oversize.append(some) or step(s, some))
     assert [captured.epoch() for _ in range(3)] == pytest.approx(expected, rel=1e-3)
-    assert len(oversize) == 3 and min(oversize) > captured.posts
+    assert len(oversize) == 3 and all(60 in threads for threads in oversize)
     assert set(captured.recorded) == {7, 8}
     weights = (each.network.state_dict() for each in (plain, captured))
     assert_close(*weights, check_device=False, atol=1e-3, rtol=1e-3)
@@ -100,13 +99,11 @@ def test_captured_steps_train_as_plain_ones_do(device, kind, backend, monkeypatc
 
 def test_a_step_compiles_without_a_break():
     captured = trainer(ContrastNetwork, replace(STEADY, dropout=0.5), "captured", "cpu")
-    batch = captured.examples.graphs.batch(np.arange(8))
-    layout = lay_out(batch, two_views(batch, 0.2, captured.rng), len(batch.x))
-    inputs = batch.x, layout, captured.examples.labels[:8]
+    numbers = torch.from_numpy(captured._numbers(np.arange(8)))
     compiled = torch.compile(captured.loss, backend="aot_eager", fullgraph=True)
-    assert compiled(*inputs) != compiled(*inputs)  # dropout
+    assert compiled(numbers) != compiled(numbers)  # dropout
     captured.network.eval()
-    assert_close(compiled(*inputs), captured.loss(*inputs))
+    assert_close(compiled(numbers), captured.loss(numbers))
 
 
 @pytest.mark.parametrize("backend", ["captured", "compiled"])

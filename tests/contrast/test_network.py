@@ -56,7 +56,7 @@ def assert_same_gradients(pairs):
 @given(st.lists(trees, min_size=1, max_size=4))
 def test_gcn_outputs_and_gradients_match_gcnconv(graphs):
     batch, (ours, peer, pairs) = batch_of(graphs), twins()
-    edges = two_views(batch, 0.4, np.random.default_rng(0))
+    edges = two_views(batch.parents, 0.4, np.random.default_rng(0))
     x, roots = batch.x.clone().requires_grad_(), torch.tensor(batch.sources)
     owner = torch.repeat_interleave(torch.tensor(batch.sizes))
     expected = torch.stack(
@@ -75,7 +75,7 @@ def test_gcn_outputs_and_gradients_match_gcnconv(graphs):
 
 def test_the_whole_loss_is_the_yardsticks(monkeypatch):
     batch, (ours, peer, pairs), labels = batch_of(TREES), twins(), torch.tensor([0, 1, 1, 0])
-    _, dropped = two_views(batch, PAPER.edge_drop, np.random.default_rng(0))
+    _, dropped = two_views(batch.parents, PAPER.edge_drop, np.random.default_rng(0))
     assert (dropped != batch.parents).any()
     monkeypatch.setattr(pyg_reference, "dropout_edge", lambda *a, **k: (edge_index(dropped), None))
     parts = zip(TREES, batch.x.split(batch.sizes.tolist()), labels, strict=True)
