@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 from fhgraph.nn.graph import kept_edges, pooling, tree_adjacency
-from fhgraph.nn.sparse import Entries, Matrix, Sparse
+from fhgraph.nn.sparse import Forest, Matrix, Readout, Sparse
 from fhgraph.runtime.hardware import to_device
 
 M = TypeVar("M", bound=Matrix, covariant=True)
@@ -44,30 +44,30 @@ def lay_out(edges: Sequence[np.ndarray], sizes: np.ndarray, posts: int) -> np.nd
     return layout
 
 
-def make_views(layout: Tensor, threads: int) -> Views[Entries]:
+def make_views(layout: Tensor, threads: int) -> Views[Forest | Readout]:
     """No shape here depends on the values, so a CUDA graph can replay it. Spare entries are 0."""
     parents, sizes = layout[:-1].long(), layout[-1]
-    (views, posts), nodes = parents.shape, parents.numel()
+    views, posts = parents.shape
     view = torch.arange(views, device=layout.device)[:, None]
-    parents = torch.where(parents < 0, parents, parents + view * posts).flatten()
-    square = rows, columns, weights, _ = tree_adjacency(parents)
-    shared = square._replace(columns=columns % posts, shape=(nodes, posts))
+    is_root = parents < 0
+    square = tree_adjacency(parents.where(is_root, parents + view * posts).flatten())
+    shared = square._replace(copies=torch.ones_like(is_root))
 
-    is_source = (layout[0] < 0) & (sizes > 0)
+    is_source = is_root[0] & (sizes > 0)
     thread = is_source.cumsum(0) - 1
     sources = torch.searchsorted(thread, torch.arange(threads, device=layout.device))
     thread, is_source = (thread + view * threads).flatten(), is_source.repeat(views)
-    # Leaving out its column masks the source.
-    masked = shared._replace(weights=weights * ~is_source.index_select(0, columns))
-    pooled = (views * threads, nodes)
-    to_source = Entries(
-        thread.index_select(0, rows), columns, weights * is_source.index_select(0, rows), pooled
-    )
+    masked = square._replace(copies=~is_source.view(views, posts))
+    # The source's row of the matrix: itself, and the replies that still link to it.
+    row = square.own.where(is_source, square.link) * is_source.index_select(0, square.above)
+    to_source = Readout(thread, row, views * threads)
     mean = pooling(thread, sizes.repeat(views), views * threads)
     return Views((shared, square), (masked, to_source), mean, sources)
 
 
-def trimmed(views: Views[Entries], backend: str, device: torch.device, step: int) -> Views[Sparse]:
+def trimmed(
+    views: Views[Forest | Readout], backend: str, device: torch.device, step: int
+) -> Views[Sparse]:
     """The same products with less work: only posts within two replies can reach a source.
 
     Their number is rounded up to a multiple of `step`.
@@ -80,7 +80,10 @@ def trimmed(views: Views[Entries], backend: str, device: torch.device, step: int
     near, place = _renumbered(columns, inner.shape[1])
     near = np.resize(near, rounded_up(len(near), step))
     inner = Sparse(rows, place[columns], inner.weights[kept], (len(hidden), len(near)), backend)
-    whole = views.whole[0].on_host(backend), views.whole[1].on_host(backend, symmetric=True)
+    whole = (
+        views.whole[0].on_host(backend),
+        replace(views.whole[1].on_host(backend), symmetric=True),
+    )
     sources, near_posts = to_device(views.sources.numpy(), device), to_device(near, device)
     return Views(whole, (inner, outer), views.mean.on_host(backend), sources, near_posts)
 

@@ -15,7 +15,7 @@ from torch_geometric.utils import to_undirected
 
 from fhgraph.contrast.losses import graph_graph_loss, joint_loss, pair_loss
 from fhgraph.contrast.network import ContrastNetwork
-from fhgraph.contrast.views import two_views
+from fhgraph.contrast.views import lay_out, make_views, two_views
 from fhgraph.datasets.graphs import GraphDataset
 from fhgraph.methods import METHODS
 from fhgraph.nn.layers import Dropout
@@ -71,6 +71,15 @@ def test_gcn_outputs_and_gradients_match_gcnconv(graphs):
     expected.backward(direction)
     assert_close(batch.x.grad, x.grad, atol=1e-4, rtol=1e-4)
     assert_same_gradients([pair for pair in pairs if pair[1].grad is not None])
+
+
+@given(st.lists(trees, min_size=1, max_size=4), st.integers(0, 5))
+def test_padded_views_on_the_device_give_what_trimmed_ones_do(graphs, spare):
+    batch, network = batch_of(graphs), twins()[0]
+    edges = two_views(batch.parents, 0.4, np.random.default_rng(0))
+    x = torch.cat([batch.x, torch.randn(spare, WIDTH)])
+    views = make_views(torch.from_numpy(lay_out(edges, batch.sizes, len(x))), len(graphs))
+    assert_close(network.represent(x, views), network.represent(*network.prepare(batch, edges)))
 
 
 def test_the_whole_loss_is_the_yardsticks(monkeypatch):
