@@ -58,6 +58,12 @@ def test_a_model_moves_between_devices(sample, tmp_path, monkeypatch, devices, m
     np.testing.assert_allclose(*(d.predict_proba(sample.test) for d in (trained, moved)), atol=1e-3)
 
 
+def test_an_update_is_the_same(sample, model):
+    detectors = [Detector.load(model, device=d).update(sample.validation) for d in DEVICES]
+    np.testing.assert_allclose(*(d.predict_proba(sample.test) for d in detectors), atol=1e-3)
+    assert len(detectors[1].select(sample.test, 3)) == 3
+
+
 @pytest.mark.parametrize("method", ["fhgraph", "fhgraph-paper"])
 def test_streamed_features_give_the_same(sample, monkeypatch, method):
     def explained():

@@ -97,6 +97,16 @@ def test_captured_steps_train_as_plain_ones_do(device, kind, backend, monkeypatc
     assert_close(*weights, check_device=False, atol=1e-3, rtol=1e-3)
 
 
+@pytest.mark.gpu
+def test_features_that_stay_on_the_host_train_alike(monkeypatch):
+    resident = trainer(ContrastNetwork, STEADY, "captured", "cuda")
+    monkeypatch.setattr("fhgraph.datasets.graphs.has_room", lambda device, features: False)
+    streamed = trainer(ContrastNetwork, STEADY, "captured", "cuda")
+    assert streamed.examples.graphs.features.is_cpu
+    for _ in range(3):
+        assert streamed.epoch() == pytest.approx(resident.epoch(), rel=1e-3)
+
+
 def test_a_step_compiles_without_a_break():
     captured = trainer(ContrastNetwork, replace(STEADY, dropout=0.5), "captured", "cpu")
     numbers = torch.from_numpy(captured._numbers(np.arange(8)))
