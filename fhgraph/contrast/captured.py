@@ -49,8 +49,9 @@ class CapturedTrainer(Trainer):
             place.copy_(numbers, non_blocking=True)  # the graph reads this very tensor
             return replay()
         place = numbers.to(self.table.device)
+        has_branches = self.network.backend == "captured"  # see `side_by_side`
         loss, replay = run_and_record(
-            lambda: self.descend(self.loss(place)), self.optimizer, place.device
+            lambda: self.descend(self.loss(place), has_branches), self.optimizer, place.device
         )
         self.recorded[len(threads)] = place, replay
         return loss

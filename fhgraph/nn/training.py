@@ -80,9 +80,9 @@ class Trainer:
         batch, labels = self.examples.graphs.batch(threads), take(self.examples.labels, threads)
         return self.descend(self.network.loss(batch, labels, self.class_weights, self.rng))
 
-    def descend(self, loss: Tensor) -> Tensor:
+    def descend(self, loss: Tensor, retain_graph: bool = False) -> Tensor:
         self.optimizer.zero_grad()
-        loss.backward()
+        loss.backward(retain_graph=retain_graph)
         self.optimizer.step()
         return loss.detach()
 
