@@ -11,6 +11,7 @@ import argparse
 from collections.abc import Callable
 from dataclasses import replace
 
+import pyg_compat  # noqa: F401
 import torch
 from common import hardware, print_speed_ups, seconds_taken
 from faknow.model.social_context.bigcn import BiGCN as Peer

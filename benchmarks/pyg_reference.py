@@ -14,6 +14,7 @@ import argparse
 import statistics
 import time
 
+import pyg_compat  # noqa: F401
 import torch
 import torch.nn.functional as F
 from stand_ins import some_trees

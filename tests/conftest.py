@@ -2,6 +2,7 @@ import os
 from importlib import import_module
 from pathlib import Path
 
+import pyg_compat  # noqa: F401
 import pytest
 import torch
 from fakes import ENCODER, Server

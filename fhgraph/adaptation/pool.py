@@ -11,7 +11,7 @@ from fhgraph.methods.default import Default
 from fhgraph.methods.residual import Prior
 from fhgraph.model.trained import TrainedModel
 from fhgraph.runtime.progress import progress
-from fhgraph.thread import Thread, content_key, in_batches
+from fhgraph.thread import Thread, content_key, in_batches, whole
 
 _ROWS = 4096  # scored at a time
 
@@ -49,8 +49,8 @@ class Pool:
         """The positions of the threads most worth labelling, best first."""
         residual, seen = updatable(model).residual, model.seen
         known, first = [], dict[str, int]()
-        for i, (thread, key) in enumerate(zip(self.threads, self._keys, strict=True)):
-            if key in seen.content or thread.id in seen.ids:
+        for i, (thread, (key, home)) in enumerate(zip(self.threads, self._keys, strict=True)):
+            if seen.has(*home):
                 known.append(thread)
             elif self.is_read[i] and not thread.synthetic:
                 first.setdefault(key, i)
@@ -59,5 +59,6 @@ class Pool:
         return choose(self.threads, self.prior, probabilities, candidates, known, residual, count)
 
     @cached_property
-    def _keys(self) -> list[str]:
-        return list(map(content_key, self.threads))
+    def _keys(self) -> list[tuple[str, tuple[str, str]]]:
+        """Each one's `content_key`, and its whole thread's id and key."""
+        return [(content_key(thread), whole(thread)) for thread in self.threads]

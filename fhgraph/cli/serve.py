@@ -38,7 +38,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def run(args: argparse.Namespace) -> None:
     if not (find_spec("fastapi") and find_spec("uvicorn")):
-        raise InputError("serving needs FastAPI and uvicorn: pip install 'fhgraph[serve]'")
+        raise InputError("serving needs FastAPI and uvicorn: pip install fastapi uvicorn")
     from fhgraph.server import listening
     from fhgraph.server.access import TOKEN, Access
 

@@ -113,6 +113,8 @@ class TextEncoder:
         self.prefix = own_prompt(self._files) if prefix is None else prefix
         self.max_tokens, self.device = max_tokens, pick_device(device)
         has_onednn = self.device.type == "cpu" and torch.backends.mkldnn.is_available()
+        if has_onednn and precision == "bfloat16":  # which transformers can emulate on any CPU
+            has_onednn = torch.ops.mkldnn._is_mkldnn_bf16_supported()
         self._is_bert = has_onednn and is_plain_bert(self._files)
         self._is_rounded = rounded and is_plain_bert(self._files)
         self.precision = precision or (fast_precision(self.device) if self._is_bert else "float32")

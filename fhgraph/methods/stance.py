@@ -41,7 +41,7 @@ class Stance(Method):
         x, held = self.embed(data.threads), self.embed(data.validation)
         regression = LogisticRegression(max_iter=500, warm_start=True)
         fits = (
-            linear_weights(regression.set_params(C=1 / (penalty * len(x))).fit(x, data.classes))
+            linear_weights(regression.set_params(alpha=penalty * len(x)).fit(x, data.classes))
             for penalty in _PENALTIES
         )
         self.fitted |= max(

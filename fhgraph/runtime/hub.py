@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from huggingface_hub import constants
 
 from fhgraph.errors import InputError, OutageError, first_line, is_exhaustion
 from fhgraph.runtime.files import MODEL_SUFFIXES, digest, file_digest
@@ -27,6 +28,9 @@ VOCABULARIES = (
 )
 _UNUSED = re.compile(r"pooler\.|decoder\.")  # of a bare model's weights, those that we never run
 _FEWEST_TOKENS = 10  # without its files, a tokenizer is made up of its special tokens and a few
+
+# A setting that means "never time out" overflows the client's wait for a connection.
+constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, 86_400)
 
 
 @dataclass(frozen=True)

@@ -42,7 +42,10 @@ class Seen:
         return type(self)(self.content | other.content, self.ids | other.ids)
 
     def __contains__(self, thread: Thread) -> bool:
-        name, key = whole(thread)
+        return self.has(*whole(thread))
+
+    def has(self, name: str, key: str) -> bool:
+        """By what `whole` gives for a thread."""
         return name in self.ids or key in self.content or f"{key}/" in self.content
 
 

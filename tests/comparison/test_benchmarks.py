@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from fakes import event
+from fakes import ENCODER, event
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import f1_score, roc_auc_score
@@ -44,6 +44,7 @@ def test_another_dataset_less_the_overlap(run):
     fhgraph.save(event(60, labels=names), "a.jsonl")
     fhgraph.save(other, "b.jsonl")
     compare = "compare", "a.jsonl", "--test", "b.jsonl", "--methods", "svm", "--out", "c"
+    compare += ("--encoder", ENCODER)
     summary = json.loads(run(*compare, "--seeds", 2, "--json"))
     assert summary["splits"][0]["copies"] == 20
     assert summary["splits"][0]["test"] == dict.fromkeys(names, 15)

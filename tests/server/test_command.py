@@ -118,5 +118,5 @@ def test_a_mistake_gets_one_line_before_anything_listens(run, model, tmp_path, m
 
 def test_a_missing_extra_gives_its_install_command(run, monkeypatch):
     monkeypatch.setitem(sys.modules, "uvicorn", None)
-    assert "pip install 'fhgraph[serve]'" in run("serve", "starter", status=2)
+    assert "pip install fastapi uvicorn" in run("serve", "starter", status=2)
     assert "--verdicts" in run("serve", "--help")

@@ -45,8 +45,8 @@ class Logistic(EncodedMethod):
 
     def fits(self, x: Tensor, labels: Tensor) -> Iterator[nn.Module]:
         regression = LogisticRegression(class_weight=class_weight(self.settings), max_iter=2000)
-        for penalty in (0.001, 0.01, 0.1, 1):
-            regression.set_params(C=penalty).fit(x.cpu().numpy(), labels.cpu().numpy())
+        for penalty in (1000, 100, 10, 1):
+            regression.set_params(alpha=penalty).fit(x.cpu().numpy(), labels.cpu().numpy())
             weights = linear_weights(regression)
             self.network.load_state_dict({name: torch.from_numpy(w) for name, w in weights.items()})
             yield copy.deepcopy(self.network)
