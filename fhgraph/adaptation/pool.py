@@ -34,8 +34,8 @@ class Pool:
             if not rows.start:
                 vectors = np.empty((count, found.vectors.shape[1]), np.float32)
                 self.prior = self.prior._replace(vectors=vectors)
-            for whole, part in zip(self.prior, found, strict=True):
-                whole[rows] = part
+            for table, part in zip(self.prior, found, strict=True):
+                table[rows] = part
 
     def probabilities(self, model: TrainedModel) -> np.ndarray:
         """[threads, classes]"""

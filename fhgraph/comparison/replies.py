@@ -17,7 +17,7 @@ def rewired(threads: Sequence[Thread], how: str | None, seed: int) -> list[Threa
         return [_grafted(t, t, [-1] + [0] * (len(t.posts) - 1)) for t in threads]
     if how == "swapped":  # round one cycle, so that no thread keeps its own
         order = np.random.default_rng(seed).permutation(len(threads))
-        donors = [threads[i] for i in np.roll(order, 1)[order.argsort()]]
+        donors = [threads[i] for i in np.roll(order, 1)[order.argsort()].tolist()]
         return [_grafted(t, d, d.parents()) for t, d in zip(threads, donors, strict=True)]
     return list(threads)
 

@@ -19,7 +19,7 @@ from fhgraph.runtime.hardware import to_device
 M = TypeVar("M", bound=Matrix, covariant=True)
 
 
-class Views(NamedTuple, Generic[M]):
+class Views(NamedTuple, Generic[M]):  # noqa: UP046 (mypy would infer invariance)
     """With V views, N posts and B threads."""
 
     whole: tuple[M, M]  # the GCN over all posts: [VN, N] and [VN, VN]

@@ -134,6 +134,9 @@ def _linear(
     weight: Tensor, bias: Tensor, dtype: torch.dtype, activation: str = "none"
 ) -> Callable[[Tensor], Tensor]:
     """The operators that torch.compile emits. On AMD's CPUs, float32 is twice as quick as MKL's."""
+    if dtype == torch.bfloat16 and not torch.ops.mkldnn._is_mkldnn_bf16_supported():
+        exact = _linear(weight.to(dtype).float(), bias.to(dtype).float(), torch.float32, activation)
+        return lambda x: exact(x.to(dtype)).to(dtype)  # the same rounding, on any CPU
     product, bias = torch.ops.mkldnn._linear_pointwise.default, bias.to(dtype)
     # Not before it is used: with the sources in the cache, only the embeddings are read.
     laid_out = cache(lambda: torch.ops.mkldnn._reorder_linear_weight(weight.to(dtype), _ROWS))

@@ -113,13 +113,11 @@ class TextEncoder:
         self.prefix = own_prompt(self._files) if prefix is None else prefix
         self.max_tokens, self.device = max_tokens, pick_device(device)
         has_onednn = self.device.type == "cpu" and torch.backends.mkldnn.is_available()
-        if has_onednn and precision == "bfloat16":  # which transformers can emulate on any CPU
-            has_onednn = torch.ops.mkldnn._is_mkldnn_bf16_supported()
         self._is_bert = has_onednn and is_plain_bert(self._files)
         self._is_rounded = rounded and is_plain_bert(self._files)
         self.precision = precision or (fast_precision(self.device) if self._is_bert else "float32")
         self._kept: dict[str, np.ndarray] = {}
-        self._vocabulary = Vocabulary(self._files)
+        self.vocabulary = Vocabulary(self._files)
 
     def __repr__(self) -> str:
         return f"TextEncoder({self.name!r}, max_tokens={self.max_tokens})"
@@ -155,7 +153,7 @@ class TextEncoder:
         keys = [digest(post) for post in posts]
         known = dict(zip(keys, store.get(keys), strict=True))
         lacking = {key: post for key, post in zip(keys, posts, strict=True) if known[key] is None}
-        if new := {key: bytes([self._vocabulary.reads(post)]) for key, post in lacking.items()}:
+        if new := {key: bytes([self.vocabulary.reads(post)]) for key, post in lacking.items()}:
             store.put(new.items())
             keep_within_limit()
             known.update(new)

@@ -41,21 +41,25 @@ def explanations(
     sources = [replace(thread, posts=thread.posts[:1]) for thread in threads]
     alone = model.probabilities(method.score(sources), method.reads(sources))[:, positive]
     nearest = model.nearest(threads, found)
-    phrases: list[list[dict[str, Any]]] = [[] for _ in threads]
-    stance: Sequence[dict[str, Any] | None] = [None] * len(threads)
-    if not brief:
-        stance = _stances(threads, str(method.device))
-        phrases = source_phrases(model, threads, found, is_read)
+    empty: list[dict[str, Any]] = [{"phrases": [], "stance": None} for _ in threads]
     return [
         {
             "replies": [{"id": read[i][n].id, "effect": effect} for n, effect in replies[i]],
             "nearest": nearest[i] if is_read[i] else None,
             "source_score": float(alone[i]),
-            "phrases": phrases[i],
-            "stance": stance[i],
         }
-        for i in range(len(threads))
+        | more
+        for i, more in enumerate(empty if brief else costly_fields(model, threads, found, is_read))
     ]
+
+
+def costly_fields(
+    model: TrainedModel, threads: Sequence[Thread], found: Inspection, is_read: np.ndarray
+) -> list[dict[str, Any]]:
+    """Those that need more posts encoded."""
+    stance = _stances(threads, str(model.method.device))
+    pairs = zip(source_phrases(model, threads, found, is_read), stance, strict=True)
+    return [{"phrases": phrases, "stance": own} for phrases, own in pairs]
 
 
 def log_odds(logits: np.ndarray, positive: int) -> np.ndarray:

@@ -15,7 +15,6 @@ from fhgraph.labels.posts import Neighbourhoods
 from fhgraph.methods.stance import Stance
 from fhgraph.model import folder
 from fhgraph.model.trained import TrainedModel
-from fhgraph.runtime.hub import ModelFiles
 from fhgraph.text import content_words, normalise
 from fhgraph.thread import Thread, in_batches, spread
 
@@ -34,9 +33,9 @@ def stances(threads: Sequence[Thread], device: str = "auto") -> list[dict[str, A
     """
     if not any(len(thread.posts) > 1 and not thread.within for thread in threads):
         return [None if thread.within else _summary([]) for thread in threads]
-    model, vocabulary = _shipped(str(device))
+    model = _shipped(str(device))
     method = cast(Stance, model.method)
-    chosen = [_to_read(thread, vocabulary) for thread in threads]
+    chosen = [_to_read(thread, method.encoder.vocabulary) for thread in threads]
     subgraphs = (
         subgraph
         for thread, positions in zip(threads, chosen, strict=True)
@@ -54,9 +53,8 @@ def stances(threads: Sequence[Thread], device: str = "auto") -> list[dict[str, A
 
 
 @cache
-def _shipped(device: str) -> tuple[TrainedModel, Vocabulary]:
-    model = TrainedModel.restored(folder.read(SHIPPED), device)
-    return model, Vocabulary(ModelFiles.find(model.method.encoder.name))
+def _shipped(device: str) -> TrainedModel:
+    return TrainedModel.restored(folder.read(SHIPPED), device)
 
 
 def _to_read(thread: Thread, vocabulary: Vocabulary) -> list[int] | None:

@@ -79,7 +79,7 @@ def groups(
         return _clustered(points, np.arange(count))
     pairs, found = _close_pairs(points, counts[:count]), np.arange(count)
     for _ in range(_PASSES):
-        size = found.max() + 1
+        size = int(found.max()) + 1
         means = csr_matrix(
             (1 / np.bincount(found)[found], (found, np.arange(count))), dtype=np.float32
         )

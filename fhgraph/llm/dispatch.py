@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass, field, replace
 from itertools import accumulate
 from multiprocessing.pool import ThreadPool
 from queue import SimpleQueue
-from typing import Any, TypeVar
+from typing import Any
 
 from fhgraph.llm.batch import PENDING, BatchFiles
 from fhgraph.llm.chat import Answer, BatchModel, ChatModel, Request, estimate_tokens
@@ -15,9 +15,8 @@ from fhgraph.llm.replies import without_reasoning
 from fhgraph.runtime.files import digest
 from fhgraph.runtime.store import Store
 
-T = TypeVar("T")
 # A job yields a round of requests, is sent their answers, and in the end returns its result.
-Job = Generator[list[Request], list[Answer], T]
+type Job[T] = Generator[list[Request], list[Answer], T]
 
 
 @dataclass
@@ -69,7 +68,7 @@ class Dispatcher:
         """Whether asking it would cost nothing."""
         return any(self._cached([request])) or self._in_files(request)
 
-    def run(self, jobs: deque[Job[T]]) -> Iterator[T]:
+    def run[T](self, jobs: deque[Job[T]]) -> Iterator[T]:
         """Each job's result as it ends. More jobs may be appended meanwhile."""
         waiting: deque[_Slot] = deque()
         if isinstance(self.model, BatchFiles):

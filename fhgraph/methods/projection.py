@@ -33,7 +33,7 @@ class Projection(FittedModule):
     def fit(self, embeddings: Tensor, posts: Tokens, encoded: Tokens, vectors: Tensor) -> None:
         """`posts` are all the training posts, and `vectors` the encoder's for the `encoded`."""
         counts = np.bincount(np.concatenate(posts), minlength=len(embeddings))
-        frequencies = torch.from_numpy(counts / max(1, counts.sum())).float()
+        frequencies = torch.from_numpy(counts / max(1, int(counts.sum()))).float()
         self.weights = _SMOOTHING / (_SMOOTHING + frequencies)
         total = sum(means.sum(0) for means in self._means(embeddings, posts))
         self.centre = torch.as_tensor(total) / max(1, sum(map(bool, map(len, posts))))

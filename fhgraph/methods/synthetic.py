@@ -90,7 +90,9 @@ class Mixture:
             new, real = ((self.classes == number) & kind for kind in (self.origins < 0, is_known))
             shares += _STYLE * (new - real * np.float32(new.sum() / real.sum()))
         style = (
-            to_device(shares / np.float32(max(1, len(retold) + (self.origins < 0).sum())), x.device)
+            to_device(
+                shares / np.float32(max(1, len(retold) + int((self.origins < 0).sum()))), x.device
+            )
             @ x
         )
         return x - to_device(is_made, x.device)[:, None] * style

@@ -19,7 +19,7 @@ _RENAMED = {  # the starts of weights' names
 }
 FORMER_DEFAULT = {"project_replies": False, "max_replies": 12, "epochs": 8}  # up to format 5
 _ONE_PARTITION = np.empty(0, np.float32)
-_ADDED = {  # in formats 3 and 4
+_ADDED: dict[str, dict[str, np.ndarray]] = {  # in formats 3 and 4
     "rbf": {"planes": _ONE_PARTITION},
     "igcl": {"head.planes": _ONE_PARTITION},
     "g2gnn": {"planes": _ONE_PARTITION, "breaks_ties": np.array(False)},

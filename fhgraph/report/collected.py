@@ -4,10 +4,11 @@ import heapq
 from collections.abc import Iterable
 from typing import Any
 
+from fhgraph.evidence.explanations import costly_fields
 from fhgraph.evidence.stories import stories
 from fhgraph.model.trained import TrainedModel
 from fhgraph.report import page
-from fhgraph.report.predictions import Prediction, predict
+from fhgraph.report.predictions import Prediction
 from fhgraph.runtime import parallel
 from fhgraph.runtime.files import StrPath
 from fhgraph.runtime.progress import progress
@@ -54,8 +55,14 @@ class Report:
         page.write(path, self.model, self._entries, evaluation)
 
     def _explain_top(self) -> None:
-        full = predict(self.model, in_batches(thread for _, _, thread, _ in self._top), True)
-        full = iter(progress("Explaining", full, total=len(self._top), unit=" threads"))
-        for (_, position, thread, record), (_, more) in zip(self._top, full, strict=True):
-            dear = {name: more[name] for name in ("phrases", "stance")}
-            self._entries[-position] = page.entry(self.model, thread, record | dear)
+        model, top = self.model, self._top
+        found = (
+            fields
+            for batch in in_batches(thread for _, _, thread, _ in top)
+            for fields in costly_fields(
+                model, batch, model.method.inspect(batch), model.method.reads(batch)
+            )
+        )
+        bar = progress("Explaining", found, total=len(top), unit=" threads")
+        for (_, position, thread, record), fields in zip(top, bar, strict=True):
+            self._entries[-position] = page.entry(model, thread, record | fields)

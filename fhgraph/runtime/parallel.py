@@ -8,12 +8,10 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from itertools import islice, pairwise
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from fhgraph.errors import InputError, OutageError
 from fhgraph.runtime.files import digest
-
-T = TypeVar("T")
 
 
 class Group(NamedTuple):
@@ -45,7 +43,7 @@ def check_same(what: str, describe: Callable[[], Any]) -> None:
         raise InputError(f"the processes differ in their {what}; give each the same")
 
 
-def jobs_of(items: list[T], most: int) -> Iterator[list[T]]:
+def jobs_of[T](items: list[T], most: int) -> Iterator[list[T]]:
     """The items in even lists of at most `most`, and as many lists for each process."""
     limits = all_gather(most)
     count = len(limits) * -(-len(items) // (min(limits) * len(limits)))
@@ -53,7 +51,7 @@ def jobs_of(items: list[T], most: int) -> Iterator[list[T]]:
     return (items[start:end] for start, end in pairwise(ends) if start < end)
 
 
-def map_jobs(
+def map_jobs[T](
     work: Callable[[T], Any], jobs: Iterable[T], **same: Callable[[T], Any]
 ) -> Iterator[tuple[T, Any]]:
     """Each job with its result, in order. `same` describes jobs for `check_same`."""
@@ -78,7 +76,7 @@ def map_jobs(
             yield job, outcome["result"]
 
 
-def broadcast(
+def broadcast[T](
     work: Callable[[], T],
     *,
     prepare: Callable[[], object] = lambda: None,

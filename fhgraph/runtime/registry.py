@@ -4,15 +4,14 @@ import logging
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping
 from pkgutil import resolve_name
-from typing import Any, TypeVar
+from typing import Any
 
 from fhgraph.errors import InputError, first_line
 
 log = logging.getLogger(__name__)
-T = TypeVar("T")
 
 
-class Registry(Mapping[str, T]):
+class Registry[T](Mapping[str, T]):
     """A name is only ever looked up, so a name from a file cannot choose what is imported.
 
     `built_in` gives `module:object` paths, imported on first use. `adapt` checks what others add.

@@ -6,11 +6,10 @@ from dataclasses import fields, replace
 from numbers import Integral, Real
 from os import PathLike, fspath
 from types import NoneType, UnionType
-from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
+from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_type_hints
 
 from fhgraph.errors import InputError
 
-S = TypeVar("S")
 _KINDS = {bool: "true or false", int: "a whole number", float: "a number", str: "a string"}
 
 # A number's hint may give its least and its greatest value.
@@ -22,7 +21,7 @@ Rate = Annotated[float, 0, 0.99]
 Seed = Annotated[int, 0, 2**32 - 1]
 
 
-def overridden(settings: S, values: Mapping[str, Any], owner: str) -> S:
+def overridden[S](settings: S, values: Mapping[str, Any], owner: str) -> S:
     """A copy of `settings` with these values. `owner` names them in messages."""
     names = [field.name for field in fields(settings)]  # type: ignore[arg-type]
     if unknown := [name for name in values if name not in names]:

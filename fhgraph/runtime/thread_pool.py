@@ -6,12 +6,9 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
-from typing import TypeVar
 
 import torch
 
-Part = TypeVar("Part")
-Result = TypeVar("Result")
 _MOST = 8  # workers; more would queue for the interpreter, so each then takes several cores
 
 
@@ -19,7 +16,9 @@ def workers() -> int:
     return max(count for count in range(1, _MOST + 1) if torch.get_num_threads() % count == 0)
 
 
-def map_on_cores(work: Callable[[Part], Result], parts: Iterable[Part]) -> list[Result]:
+def map_on_cores[Part, Result](
+    work: Callable[[Part], Result], parts: Iterable[Part]
+) -> list[Result]:
     return list(_pool(torch.get_num_threads(), os.getpid()).map(work, parts))
 
 
@@ -53,6 +52,6 @@ def _pool(cores: int, process: int) -> ThreadPoolExecutor:
     return pool
 
 
-def _in_new_thread(work: Callable[[], Result]) -> Result:
+def _in_new_thread[Result](work: Callable[[], Result]) -> Result:
     with ThreadPoolExecutor(1) as single:
         return single.submit(work).result()

@@ -6,7 +6,7 @@ import uuid
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -23,8 +23,6 @@ from fhgraph.server.learner import Learner
 from fhgraph.server.scorer import Scorer
 from fhgraph.server.verdicts import VerdictFile, by_name, identity, with_verdict
 from fhgraph.thread import Thread, content_key
-
-T = TypeVar("T")
 
 
 class State(NamedTuple):
@@ -90,7 +88,7 @@ class Service:
     def is_adapted(self) -> bool:
         return self.state.version > 0 or self.state.detector is not self._first
 
-    async def run(self, work: Callable[..., T], *arguments: Any) -> T:
+    async def run[T](self, work: Callable[..., T], *arguments: Any) -> T:
         """Call `work` on the scoring thread, between two batches."""
         job = self.scorer.submit(lambda _: [work(*arguments)], [None])
         return (await asyncio.wrap_future(job))[0]

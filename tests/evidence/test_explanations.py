@@ -120,14 +120,14 @@ def test_a_report_explains_only_its_top_in_full(run, model, stance, monkeypatch)
     assert len(written) == 120 and all(entry["story"] for entry in written)
 
 
-def test_the_csv_and_the_frame_hold_all_that_the_records_do(run, model, detector):
+def test_the_csv_and_the_frame_hold_all_that_the_records_do(run, model):
     text = "The Mill Road dam has burst"
     threads = [thread("a", parents=(-1, 0, 0), text=text), thread("b", text=text)]
     threads.append(thread("c", text="Quiz: pick up twelve juicy figs"))
     fhgraph.save(threads, "t.jsonl")
     Path("c.csv").write_text(f"id,claim,verdict,url\nc1,{text},=False,https://example.org/1\n")
     asked = ("predict", model, "t.jsonl", "--explain", "--stories", "--fact-checks", "c.csv")
-    records = detector.explain(threads, fact_checks="c.csv", stories=True)
+    records = fhgraph.Detector.load(model).explain(threads, fact_checks="c.csv", stories=True)
     assert [json.loads(line) for line in run(*asked).splitlines()] == records
     rows = list(csv.DictReader(run(*asked, "--csv").lstrip("\ufeff").splitlines()))
     frame = records.to_frame()

@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -16,12 +16,12 @@ from fhgraph.nn.layers import FittedModule
 from fhgraph.nn.partitions import divide, in_partitions
 from fhgraph.runtime.hardware import to_device
 
-Fit = TypeVar("Fit", bound=Callable[[Any], Tensor])
-
 
 @torch.no_grad()
-def best_on_validation(fits: Iterable[Fit], x: Tensor, labels: Tensor) -> Fit:
-    """Of the fits for each penalty `C`, the one that ranks the validation vectors `x` best."""
+def best_on_validation[Fit: Callable[[Any], Tensor]](
+    fits: Iterable[Fit], x: Tensor, labels: Tensor
+) -> Fit:
+    """Of the fits for each penalty, the one that ranks the validation vectors `x` best."""
     return max(fits, key=lambda fit: validation_score(fit(x).cpu().numpy(), labels.cpu().numpy()))
 
 
