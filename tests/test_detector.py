@@ -10,6 +10,7 @@ from fakes import ENCODER, STORED, thread
 import fhgraph
 from fhgraph import Detector, InputError
 from fhgraph.evaluation import metrics
+from fhgraph.server.verdicts import VerdictFile
 
 
 def fit(train, validation=None, **options):
@@ -140,7 +141,9 @@ def test_saving_replaces_a_model_and_nothing_else(detector, sample, tmp_path):
         detector.save(tmp_path)
 
 
-@pytest.mark.parametrize("version", ["v1", "v2", "v2/rbf", "v2/g2gnn", "v3/rbf", "v4", "v5", "v6"])
+@pytest.mark.parametrize(
+    "version", ["v1", "v2", "v2/rbf", "v2/g2gnn", "v3/rbf", "v4", "v5", "v6", "v7"]
+)
 def test_files_of_released_formats_still_open(version, tmp_path):
     """These were written by the release that introduced the format. Never write them again."""
     moved = str(shutil.copytree(ENCODER, tmp_path / "moved"))
@@ -151,6 +154,17 @@ def test_files_of_released_formats_still_open(version, tmp_path):
     np.testing.assert_allclose(detector.predict_proba(threads), expected, atol=1e-4)
     fhgraph.save(threads, tmp_path / "again.jsonl")
     assert (tmp_path / "again.jsonl").read_bytes() == (STORED / "v1/threads.jsonl").read_bytes()
+
+
+def test_threads_of_the_third_format_and_verdicts_still_open(tmp_path):
+    whole, post = threads = fhgraph.load(STORED / "v7/threads.jsonl")
+    assert (whole.labelled_by, whole.confidence, whole.posts[1].label) == ("a-model", 0.8, "deny")
+    assert (post.label, post.within.thread, post.within.depth) == ("deny", "flood", 1)
+    fhgraph.save(threads, tmp_path / "again.jsonl")
+    assert (tmp_path / "again.jsonl").read_bytes() == (STORED / "v7/threads.jsonl").read_bytes()
+    file = VerdictFile(shutil.copy(STORED / "v7/verdicts.sqlite", tmp_path))
+    assert [(t.label, t.posts) for t in file.threads.values()] == [("rumour", whole.posts)]
+    file.close()
 
 
 def test_threads_of_the_second_format_still_open(tmp_path):

@@ -30,6 +30,7 @@ def write_examples():
     Path("forum.json").write_text('{"msg": 2, "re": 1, "says": "b"}\n{"msg": 1, "says": "a"}')
     Path("claims.txt").write_text("The dam has burst\nThe ferry is late\n")
     fhgraph.save([replace(t, label=None) for t in fhgraph.load("sample")], "dump.jsonl")
+    Path("checks.csv").write_text("id,claim,verdict\nc1,The dam has burst,False\n")
     Path("dump").mkdir()
     Path("dump/submissions.jsonl").write_text('{"id": "s", "title": "Dam burst", "selftext": ""}')
     Path("dump/comments.jsonl").write_text(
@@ -57,6 +58,9 @@ def review(sheet):
         "walkthroughs.md",
         "starter.md",
         "adapting.md",
+        "evidence.md",
+        "stance.md",
+        "reviewing.md",
         "extending.md",
         "ecosystem.md",
     ],

@@ -150,7 +150,7 @@ def test_three_classes_and_other_methods(sample):
             act()
 
 
-@pytest.mark.parametrize("folder", ["v4", "v5", "v6"])
+@pytest.mark.parametrize("folder", ["v4", "v5", "v6", "v7"])
 def test_stored_models_can_be_updated(folder):
     old = Detector.load(STORED / folder / "model", encoder=ENCODER)
     assert accuracy(old.update(event(30)), event(40, 1)) > 0.8
