@@ -22,7 +22,7 @@ class Pool:
     def __init__(self, model: TrainedModel, threads: Sequence[Thread]) -> None:
         method, count, start = model.method, len(threads), 0
         self.threads, self.is_read = threads, np.zeros(count, bool)
-        self.prior = Prior(np.zeros((count, len(method.labels))), np.zeros(count), np.zeros(count))
+        self.prior = Prior(*np.zeros((2, count, len(method.labels))), *np.zeros((2, count)))
         batches = list(in_batches(threads))
         for batch in progress("Scoring", batches, unit=" batches"):
             rows, start = slice(start, start + len(batch)), start + len(batch)

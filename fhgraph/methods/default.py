@@ -63,7 +63,7 @@ class Default(NeuralMethod):
 
     def outputs(self, batch: Batch) -> Sequence[Tensor]:
         found = [part.cpu().numpy() for part in self.network.outputs(batch)]
-        prior, nearest = Prior(*found[:3]), found[3:]
+        prior, nearest = Prior(*found[:4]), found[4:]
         logits, is_unfamiliar = prior.logits, prior.familiarity < 0.5
         if self.residual:
             logits = self.residual.logits(prior)
@@ -73,7 +73,7 @@ class Default(NeuralMethod):
     @torch.no_grad()
     def prior(self, threads: Sequence[Thread]) -> Prior:
         self.network.eval()
-        found = (self.network.outputs(batch)[:3] for batch in self._read(threads).batches())
+        found = (self.network.outputs(batch)[:4] for batch in self._read(threads).batches())
         return Prior(*(torch.cat(parts).cpu().numpy() for parts in zip(*found, strict=True)))
 
     def state(self) -> dict[str, Any]:

@@ -24,6 +24,9 @@ from fhgraph.nn.training import Examples
 from fhgraph.runtime.hardware import to_device
 
 _MOST_LINEAR = 10  # a synthetic thread's weight there: it may be the only one on its topic
+# The kernel head's least share under an update. On a new event it errs story by story, which a
+# few labels mend.
+_BLEND = 0.6
 _GATE = (0.02, 0.08)  # the quantiles of similarity between which the heads change over
 
 
@@ -47,11 +50,18 @@ class GatedRidge(Network):
         vectors = F.normalize(torch.cat([kernel_x, 0.7 * inner], 1))
         if not len(self.kernel.points):
             logits = self.linear_logits(self.linear(linear_x))
-            return [logits, torch.zeros_like(logits[:, 0]), vectors]
+            return [logits, logits, torch.zeros_like(logits[:, 0]), vectors]
         found = self.kernel(kernel_x)
         share = self._kernel_share(found.similarity)
-        logits = self._mix(found.scores, self.linear(linear_x), share)
-        return [logits, share, vectors, found.nearest, found.cosines]
+        heads, blended = (found.scores, self.linear(linear_x)), _BLEND + (1 - _BLEND) * share
+        return [
+            self._mix(*heads, share),
+            self._mix(*heads, blended),
+            share,
+            vectors,
+            found.nearest,
+            found.cosines,
+        ]
 
     @torch.no_grad()
     def fit_heads(self, train: Examples) -> tuple[list[float], tuple[np.ndarray, np.ndarray]]:

@@ -14,8 +14,8 @@ from fhgraph.evaluation.metrics import log_softmax
 # Prior deviations of the log-odds between two classes.
 _LOCAL = 5  # of the change around a thread
 _SHARED = 1.5  # of the change to all threads
-_SLOPE = 0.2  # of the change to the old logits' scale
-_TRUST = 0.5  # in the old logits on unfamiliar stories, where they are overconfident
+_SLOPE = 0.4  # of the change to the old logits' scale
+_TRUST = 0.6  # in the old logits on unfamiliar stories, where they are overconfident
 _LANDMARKS = 2048  # labelled threads that carry weights; more than that are fitted by Nystrom
 
 
@@ -23,6 +23,7 @@ class Prior(NamedTuple):
     """What the detector made of some threads before any update."""
 
     logits: np.ndarray  # [threads, classes]
+    blend: np.ndarray  # the same, with both heads heard on an unfamiliar story
     familiarity: np.ndarray  # [threads], the kernel head's share in them
     vectors: np.ndarray  # [threads, width], of length 1
 
@@ -52,7 +53,7 @@ class Residual:
         root = np.linalg.cholesky(kernel(landmarks, landmarks) / 2 + jitter)  # half for each class
         # Features [threads, landmarks] whose weights have a standard normal prior.
         x = solve_triangular(root, kernel(landmarks, taught.vectors) / 2, lower=True).T
-        scale = _SLOPE / _TRUST * start
+        scale = _SLOPE * start
 
         def loss(flat: np.ndarray) -> tuple[float, np.ndarray]:
             logs = log_softmax(start + flat[0] * scale + x @ flat[1:].reshape(len(root), -1))
@@ -62,7 +63,7 @@ class Residual:
 
         flat = minimize(loss, np.zeros(1 + len(root) * len(shift)), jac=True, method="L-BFGS-B").x
         weights = solve_triangular(root.T, flat[1:].reshape(len(root), -1)) / 2
-        return replace(self, weights=weights, slope=np.array(flat[0] * _SLOPE / _TRUST))
+        return replace(self, weights=weights, slope=np.array(flat[0] * _SLOPE))
 
     def logits(self, prior: Prior) -> np.ndarray:
         if not len(self.weights):
@@ -76,7 +77,7 @@ class Residual:
 
     def _tempered(self, prior: Prior) -> np.ndarray:
         trust = _TRUST + (1 - _TRUST) * prior.familiarity[:, None]
-        logits = prior.logits + self.shift
+        logits = prior.blend + self.shift
         return trust * (logits - logits.mean(1, keepdims=True))
 
 

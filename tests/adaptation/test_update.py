@@ -170,7 +170,7 @@ def test_probabilities_and_threshold_hold_when_only_doubtful_threads_are_labelle
     old = 4 * vectors[:, 0]
     chances = 1 / (1 + np.exp(-(old + 4 * vectors[:, 1] - 2)))
     truth = (rng.random(6000) < chances).astype(int)
-    prior = Prior(np.c_[0 * old, old], np.ones(6000), vectors)
+    prior = Prior(*[np.c_[0 * old, old]] * 2, np.ones(6000), vectors)
     chosen = np.argsort(np.abs(old + 2 * vectors[:, 1] - 1))[:1500]
     monkeypatch.setattr(residual, "_LANDMARKS", 200)
     logits = Residual.fitted(np.zeros(2), prior.take(chosen), np.eye(2)[truth[chosen]]).logits(
