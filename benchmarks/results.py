@@ -116,6 +116,9 @@ TABLES = {
         "fhgraph-paper", ["pheme5-natural", "rumoureval2019-true-false"], LOSSES + REPLIES
     ),
     "generator": generator,
+    "learning": lambda: report.markdown_table(
+        report.learning_table(list(rows("pheme5-learning").values()))
+    ),
     "early": lambda: report.markdown_table(
         report.early_table(list(rows("pheme5-natural").values()))
     ),

@@ -23,8 +23,7 @@ class Pool:
         method, count, start = model.method, len(threads), 0
         self.threads, self.is_read = threads, np.zeros(count, bool)
         self.prior = Prior(*np.zeros((2, count, len(method.labels))), *np.zeros((2, count)))
-        batches = list(in_batches(threads))
-        for batch in progress("Scoring", batches, unit=" batches"):
+        for batch in in_batches(progress("Scoring", threads, unit=" threads")):
             rows, start = slice(start, start + len(batch)), start + len(batch)
             self.is_read[rows] = method.reads(batch)
             if not isinstance(method, Default):
