@@ -8,7 +8,6 @@ CONSTRAINT is the folder of that set's CSV files. Without --batch, FHGRAPH_LLM_B
 """
 
 import argparse
-import csv
 import logging
 from collections import defaultdict
 from collections.abc import Iterator
@@ -22,6 +21,7 @@ from sklearn.metrics import f1_score
 import fhgraph
 from fhgraph.comparison import learning, protocols
 from fhgraph.llm import choose_model
+from starter import constraint
 
 
 def macro_f1(said: list, threads: list) -> float:
@@ -71,19 +71,15 @@ def from_starter(args: argparse.Namespace) -> None:
     def named(thread: fhgraph.Thread, is_fake: bool) -> fhgraph.Thread:
         return replace(thread, label="misinformation" if is_fake else "other")
 
-    def constraint(name: str) -> list:
-        with (args.constraint / name).open(encoding="utf-8", newline="") as file:
-            rows = list(csv.DictReader(file))
-        posts = ([fhgraph.Post(row["id"], None, row["tweet"])] for row in rows)
-        threads = (fhgraph.Thread(own[0].id, own) for own in posts)
-        return [named(t, row["label"] == "fake") for t, row in zip(threads, rows, strict=True)]
+    def covid(name: str) -> list:
+        return [named(t, t.label == "fake") for t in constraint(args.constraint / name)]
 
     twitter = [named(thread, thread.label == "false") for thread in fhgraph.load(args.twitter)]
     sets = {
         "Twitter15/16": [[t for t in twitter if (t.split == "test") == side] for side in (0, 1)],
         "Constraint": [
-            constraint("Constraint_Val.csv"),
-            constraint("english_test_with_labels.csv"),
+            covid("Constraint_Val.csv"),
+            covid("english_test_with_labels.csv"),
         ],
     }
     starter, rows = fhgraph.Detector.load("starter"), []
