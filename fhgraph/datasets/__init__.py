@@ -1,4 +1,4 @@
-"""Reading threads: from PHEME, RumourEval, JSON Lines, tables and platforms' exports."""
+"""Reading threads: from the public datasets, JSON Lines, tables and platforms' exports."""
 
 import gc
 import logging
@@ -12,17 +12,15 @@ from typing import Any
 from fhgraph.datasets import (
     archives,
     exports,
-    folders,
     label_files,
     labelling,
+    layouts,
     overlap,
-    pheme,
     post_files,
     records,
-    rumoureval,
     table,
 )
-from fhgraph.datasets.cache import DatasetCache, Reading
+from fhgraph.datasets.cache import Reading
 from fhgraph.datasets.columns import Columns
 from fhgraph.datasets.columns import check as check_columns
 from fhgraph.datasets.dataset import Dataset, Report
@@ -35,7 +33,6 @@ from fhgraph.thread import Thread, as_threads
 log = logging.getLogger(__name__)
 
 Data = StrPath | table.DataFrame
-FOLDER_ADAPTERS = {"pheme": pheme, "rumoureval": rumoureval}
 FORMATS = (*exports.ADAPTERS.reserved, *exports.ADAPTERS.built_in)
 
 
@@ -71,8 +68,8 @@ def read(
     Args:
         data: A folder, an archive, a file, `-` (standard input), `sample`, a dataset's name, or a
             pandas DataFrame with one post to a row. Or a list of those, whose overlap counts once.
-        task: `detection`, `true-false` or `veracity`; `custom` keeps the labels as published.
-            `stance` gives each labelled post as a thread of its own: its subgraph.
+        task: `detection`, `true-false`, `veracity` or `four-way`; `custom` keeps the labels as
+            published. `stance` gives each labelled post as a thread of its own: its subgraph.
         format: By default, it is recognised from the content.
         columns: A table's headers where ours are not recognised, as in `{"text": "Message"}`.
         encoding: That of files that are not UTF-8, as in `"cp1252"`.
@@ -94,7 +91,7 @@ def read(
     threads, blank = label_files.join(threads, _listed(labels))
     threads = labelling.renamed(threads, label_names or {}, report)
     annotations, remaining = count_labels(threads), iter(threads)
-    tasks = [task or getattr(FOLDER_ADAPTERS.get(name), "DEFAULT_TASK", None) for name in formats]
+    tasks = [task or getattr(layouts.ADAPTERS.get(name), "DEFAULT_TASK", None) for name in formats]
     parts = tuple(
         labelling.for_task(own, name, report) if name else own
         for part, name in zip(parts, tasks, strict=True)
@@ -127,8 +124,10 @@ def _read_one(
         else:
             path = locate(data)
             is_packed = path.is_dir() or archives.is_archive(path)
-            may_be_folders = format in FOLDER_ADAPTERS or (is_packed and not format and not columns)
-            if may_be_folders and (found := _read_folders(path, format)):
+            may_be_folders = format in layouts.ADAPTERS or (
+                is_packed and not format and not columns
+            )
+            if may_be_folders and (found := layouts.read(path, format)):
                 threads, format, report = found
             else:
                 threads = list(reader.threads(post_files.opened(path, report, encoding)))
@@ -140,24 +139,9 @@ def _read_one(
 
 def no_threads(data: Data, format: str | None, report: Report, is_packed: bool) -> InputError:
     known = f" in the {format} format" if format else ""
-    others = ": neither PHEME nor RumourEval, nor CSV or JSON files" * (is_packed and not format)
+    others = ": neither a dataset that is known, nor CSV or JSON files" * (is_packed and not format)
     summary = report.summary()
     return InputError(f"{_name(data)} holds no threads{known}{others}{summary and '; '}{summary}")
-
-
-def _read_folders(path: Path, format: str | None) -> Reading | None:
-    """PHEME or RumourEval, if that is what `path` holds or what was asked for."""
-    cache = DatasetCache(path, format)
-    if known := cache.get():
-        return known
-    found = folders.scan(path, report := Report())
-    if not format and not found.folders:
-        return None
-    format = format or _recognise(found, path)
-    threads = FOLDER_ADAPTERS[format].read(found, report)
-    threads.sort(key=lambda thread: thread.id)  # the same order, packed or not
-    cache.put(threads, format, report)
-    return threads, format, report
 
 
 @contextmanager
@@ -177,7 +161,7 @@ def reader_for(
 ) -> post_files.Reader:
     if format is not None and format not in FORMATS:
         exports.ADAPTERS.find(format)
-    if columns and format in ("jsonl", *FOLDER_ADAPTERS):
+    if columns and format in ("jsonl", *layouts.ADAPTERS):
         raise InputError(f"columns apply to a table, not to the {format} format")
     check_columns(columns or {})
     records.check_encoding(encoding)
@@ -207,15 +191,6 @@ def locate(data: StrPath) -> Path:
         return download(str(data))
     names = ", ".join(["sample", *DOWNLOADS])
     raise InputError(f"{data} does not exist; give a folder, an archive, a file or one of {names}")
-
-
-def _recognise(found: folders.Scan, path: Path) -> str:
-    names = [name for name, adapter in FOLDER_ADAPTERS.items() if adapter.recognises(found)]
-    if not names:
-        raise InputError(f"{path} holds neither PHEME nor RumourEval; give --format, or one file")
-    if len(names) > 1:
-        raise InputError(f"{path} holds both PHEME and RumourEval; give the path of one")
-    return names[0]
 
 
 def without_repeats(threads: Iterable[Thread], report: Report) -> Iterator[Thread]:

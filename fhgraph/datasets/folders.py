@@ -1,19 +1,19 @@
-"""The layout that PHEME and RumourEval share: a folder for each thread, a file for each post."""
+"""One pass over a dataset's files, in a folder or an archive."""
 
 import json
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import Any
 
 from fhgraph.datasets import archives
 from fhgraph.datasets.dataset import EXTRAS, Report
 from fhgraph.datasets.platforms import parse_post
-from fhgraph.datasets.repair import repair
 from fhgraph.errors import InputError, first_line
 from fhgraph.runtime.progress import progress
-from fhgraph.thread import Post, Thread
+from fhgraph.thread import Post
 
 _POSTS = re.compile("source-tweets?|reactions|replies")
 _NOTES = re.compile(r"readme|licen[cs]e|\.(?:py|md|pdf|html)$", re.IGNORECASE)
@@ -21,6 +21,10 @@ _WANTED = re.compile(
     rf"(?:^|/)(?:(?P<posts>{_POSTS.pattern})/[^/]+|(?P<note>structure|annotation)"
     r"|[^/]*(?:-key|subtask[aAbB][^/]*))\.json$"
 )
+_DAMAGE = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
+
+Kind = re.Pattern[str]  # of file, by its name and that of its folder
+Parsers = Mapping[Kind, Callable[[bytes], Any]]
 
 
 @dataclass
@@ -40,33 +44,67 @@ class Folder:
 class Scan:
     folders: dict[str, Folder] = field(default_factory=dict)
     keys: dict[str, dict[str, Any]] = field(default_factory=dict)  # label files, by path
+    # The files of other layouts. One that cannot be parsed may only share a name with them.
+    files: dict[Kind, dict[str, Any]] = field(default_factory=lambda: defaultdict(dict))
+    damage: dict[Kind, str] = field(default_factory=dict)
+    others: dict[str, Kind | None] = field(default_factory=dict)  # all outside threads' posts
+    above: str = ""  # the names of the folders above may hold the label and the event
+
+    def all(self, kind: Kind) -> dict[str, Any]:
+        """The parsed files of a kind, by path."""
+        if kind in self.damage:
+            raise InputError(self.damage[kind])
+        return self.files[kind]
 
 
-def scan(path: Path, report: Report) -> Scan:
+def scan(path: Path, report: Report, parsers: Parsers) -> Scan:
     """One pass over the files, in whatever order they come, keeping only what threads need."""
 
     def wanted(name: str) -> bool:
-        if not (match := _match(above + name)):
-            others.append(name)
-        return bool(match)
+        if _match(found.above + name):
+            return True
+        found.others[name] = kind_of(found.above + name, parsers)
+        return found.others[name] is not None
 
-    # The names of the folders above may hold the label and the event.
-    above = f"{path.resolve().as_posix()}/" if path.is_dir() else ""
-    found, others = Scan(), list[str]()
+    found = Scan(above=f"{path.resolve().as_posix()}/" if path.is_dir() else "")
     for name, content in progress("Reading", archives.files(path, wanted, report), unit=" files"):
+        kind, name = found.others.get(name), found.above + name
         try:
-            _file(found, name := above + name, content, report)
-        except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
-            raise InputError(
-                f"{name} is damaged ({type(error).__name__}: {first_line(error)}); "
-                "restore or remove it"
-            ) from error
-    for name in sorted(others) if found.folders else ():
-        if _is_extra(PurePosixPath(above + name), found):
+            if kind:
+                found.files[kind][name] = parsers[kind](content)
+            else:
+                _file(found, name, content, report)
+        except _DAMAGE as error:
+            cause = f"{type(error).__name__}: {first_line(error)}"
+            problem = f"{name} is damaged ({cause}); restore or remove it"
+            if not kind:
+                raise InputError(problem) from error
+            found.damage.setdefault(kind, problem)
+    return found
+
+
+def kind_of(name: str, parsers: Parsers) -> Kind | None:
+    end = "/".join(name.rsplit("/", 2)[-2:])
+    return next((kind for kind in parsers if kind.search(end)), None)
+
+
+def count_unread(found: Scan, read: Parsers, report: Report) -> None:
+    for name in sorted(name for name, kind in found.others.items() if kind not in read):
+        if _is_extra(PurePosixPath(found.above + name), found):
             report.ignored_files[EXTRAS] += 1
         else:
             report.pass_over(name)
-    return found
+
+
+def text(content: bytes) -> str:
+    return content.decode("utf-8-sig")
+
+
+def lines(text: str, name: str) -> Iterator[tuple[str, str]]:
+    """Where each line is that is not blank, and that line. Only a line feed ends one."""
+    for number, line in enumerate(text.split("\n"), 1):
+        if line := line.strip():
+            yield f"{name}, line {number}", line
 
 
 def _is_extra(file: PurePosixPath, found: Scan) -> bool:
@@ -97,55 +135,3 @@ def _file(found: Scan, name: str, content: bytes, report: Report) -> None:
         posts = folder.sources if match["posts"].startswith("source") else folder.replies
         posts.append(parse_post(record, report))
         report.posts_found += 1
-
-
-def threads(found: Scan, report: Report) -> Iterator[tuple[Folder, Thread]]:
-    """Each folder with its repaired, still unlabelled thread."""
-    for home, folder in found.folders.items():
-        if len(folder.sources) != 1:
-            reason = "several source files" if folder.sources else "no source file"
-            report.skip_thread(reason, len(folder.sources) + len(folder.replies))
-            continue
-        source = folder.sources[0]
-        if not folder.replies:
-            report.repairs["threads without reply files, kept as the source alone"] += 1
-        folder.replies.sort(key=lambda post: post.id)  # files come in no fixed order
-        try:
-            yield folder, Thread(source.id, repair(source, _placed(folder, report), report))
-        except InputError as error:
-            raise InputError(f"{home}: {error}") from None
-
-
-def _placed(folder: Folder, report: Report) -> list[Post]:
-    """The replies. Each keeps its own parent if that is here, else takes structure.json's."""
-    if folder.structure is None:
-        return folder.replies
-    source = folder.sources[0].id
-    present = {source, *(reply.id for reply in folder.replies)}
-    if len(folder.structure) > 1:
-        report.repairs["structures with several roots, joined under the source"] += 1
-    listed: dict[str, str | None] = {}  # each post's nearest ancestor that has a file
-    stack: list[tuple[str | None, Any]] = [(None, folder.structure)]
-    while stack:
-        ancestor, children = stack.pop()
-        for name, below in children.items() if isinstance(children, dict) else ():
-            if name in present:
-                listed.setdefault(name, ancestor)
-            else:
-                report.repairs["ids in a structure that have no file, passed over"] += 1
-            stack.append((name if name in present else ancestor, below))
-
-    replies = []
-    for reply in folder.replies:
-        parent = listed.get(reply.id)
-        if reply.id == source:
-            pass
-        elif reply.id not in listed:
-            report.repairs["replies missing from their structure, kept"] += 1
-        elif parent and reply.parent not in present:
-            report.repairs["replies whose own parent is absent, placed by the structure"] += 1
-            reply = replace(reply, parent=parent)
-        elif parent and parent != reply.parent:
-            report.repairs["replies that the structure misplaces, kept under their own parent"] += 1
-        replies.append(reply)
-    return replies

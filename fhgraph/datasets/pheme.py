@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from fhgraph.datasets import folders
+from fhgraph.datasets import folders, thread_folders
 from fhgraph.datasets.dataset import Report
 from fhgraph.thread import Thread
 
@@ -21,7 +21,7 @@ def read(found: folders.Scan, report: Report) -> list[Thread]:
             label=_label(folder),
             event=folder.above(2).removesuffix("-all-rnr-threads") or None,
         )
-        for folder, thread in folders.threads(found, report)
+        for folder, thread in thread_folders.threads(found, report)
     ]
 
 

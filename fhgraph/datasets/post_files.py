@@ -14,6 +14,7 @@ from fhgraph.datasets import (
     disk,
     exports,
     jsonl,
+    layouts,
     links,
     records,
     rows,
@@ -112,7 +113,7 @@ class Reader:
         yield from share_fitted_on(clashes.with_distinct_ids(whole, self.report))
 
     def read_frame(self, frame: table.DataFrame) -> list[Thread]:
-        if self.asked in ("jsonl", "pheme", "rumoureval"):
+        if self.asked in ("jsonl", *layouts.ADAPTERS):
             raise InputError(f"a DataFrame is a table of posts, and not in the {self.asked} format")
         return list(self.grouped(self._table(table.from_frame(frame), "DataFrame").posts, None))
 

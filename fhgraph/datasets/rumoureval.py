@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from fhgraph.datasets import folders
+from fhgraph.datasets import folders, thread_folders
 from fhgraph.datasets.dataset import Report
 from fhgraph.errors import InputError
 from fhgraph.labels import TASKS
@@ -21,7 +21,7 @@ def recognises(found: folders.Scan) -> bool:
 def read(found: folders.Scan, report: Report) -> list[Thread]:
     key, stances = _key(found, "b", "veracity"), _key(found, "a", "stance")
     threads = []
-    for folder, thread in folders.threads(found, report):
+    for folder, thread in thread_folders.threads(found, report):
         label, part = key.get(thread.id, (None, None))
         if label is None:
             report.repairs["threads in no key file, left unlabelled"] += 1

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from fhgraph.datasets import (
-    FOLDER_ADAPTERS,
     archives,
     exports,
+    layouts,
     load,
     locate,
     no_threads,
@@ -83,7 +83,7 @@ def _as_they_arrive(threads: Iterable[Thread], lines: records.Lines) -> Iterator
 
 def _is_streamed(path: Path, format: str | None, of_posts: bool) -> bool:
     """Two levels of a folder are enough for a dump, and hold none of PHEME's many files."""
-    has_own_reader = format in FOLDER_ADAPTERS or hasattr(
+    has_own_reader = format in layouts.ADAPTERS or hasattr(
         exports.ADAPTERS.get(format or "jsonl"), "read"
     )
     if has_own_reader or archives.is_archive(path):
@@ -91,5 +91,7 @@ def _is_streamed(path: Path, format: str | None, of_posts: bool) -> bool:
     if not path.is_dir():  # a pipe's size is unknown
         return of_posts or not path.is_file() or path.stat().st_size > LARGE
     files = [file for file in [*path.glob("*"), *path.glob("*/*")] if file.is_file()]
+    if not format and any(layouts.has_file(file.absolute().as_posix()) for file in files):
+        return False
     suffixes = ("", *post_files.DATA_SUFFIXES)
     return sum(file.stat().st_size for file in files if file.suffix.lower() in suffixes) > LARGE

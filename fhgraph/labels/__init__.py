@@ -18,6 +18,7 @@ TASKS = {
     },
     "true-false": {"true": "true", "false": "false"},
     "veracity": {"true": "true", "false": "false", "unverified": "unverified"},
+    "four-way": {name: name for name in ("non-rumour", "true", "false", "unverified")},
     # Of posts, and not of threads. Users' own labels of posts are read under this name too.
     "stance": {name: name for name in ("support", "deny", "query", "comment")},
 }

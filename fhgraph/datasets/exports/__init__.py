@@ -11,7 +11,7 @@ from functools import lru_cache
 from types import SimpleNamespace
 from typing import Any
 
-from fhgraph.datasets import columns
+from fhgraph.datasets import columns, layouts
 from fhgraph.datasets.dataset import Report
 from fhgraph.datasets.nested_columns import Cells
 from fhgraph.datasets.records import Record
@@ -32,11 +32,12 @@ def _as_adapter(entry: Any) -> Any:
     return SimpleNamespace(read=entry, recognises=lambda record: False)
 
 
+_BUILT_IN = ("bluesky", "mastodon", "ragcl", "reddit", "x", "youtube")
 ADAPTERS = Registry(
     "format",
-    {name: f"{__name__}.{name}" for name in ("bluesky", "mastodon", "reddit", "x", "youtube")},
+    {name: f"{__name__}.{name}" for name in _BUILT_IN},
     _as_adapter,
-    reserved=("pheme", "rumoureval", "jsonl", "table"),
+    reserved=(*layouts.ADAPTERS, "jsonl", "table"),
 )
 _ADDED = ("label", "post_label", "event", "split")  # by the user
 
