@@ -15,6 +15,7 @@ COMMANDS = [
     "quality",
     "serve",
 ]
+FORMATS = ["pyarrow>=27", "python-calamine>=0.12"]
 SERVE = ["fastapi>=0.171", "uvicorn>=0.59"]
 
 setup(
@@ -49,11 +50,14 @@ setup(
         "filelock>=4.7",
     ],
     extras_require={
+        "formats": FORMATS,
         "plot": ["matplotlib>=3.11"],
         "scatter": ["torch-scatter>=2.1"],
         "serve": SERVE,
         "dev": [
+            *FORMATS,
             *SERVE,
+            "xlsxwriter>=3.2",
             "httpx>=0.29",
             "pytest>=9.2",
             "hypothesis>=6.179",

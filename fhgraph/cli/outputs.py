@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from fhgraph.datasets.post_files import DATA_SUFFIXES
+from fhgraph.datasets.data_files import may_be_data
 from fhgraph.errors import InputError
 from fhgraph.runtime.files import MODEL_SUFFIXES
 
@@ -37,5 +37,5 @@ def _is_read(file: Path, source: Path, args: argparse.Namespace) -> bool:
     if not source.is_dir():
         return source.samefile(file)
     data = [Path(name).expanduser() for name in (args.data, getattr(args, "topics", None)) if name]
-    suffixes = ("", *DATA_SUFFIXES) if source in data else MODEL_SUFFIXES
-    return file.is_relative_to(source.resolve()) and file.suffix.lower() in suffixes
+    is_read = may_be_data(file.name) if source in data else file.suffix.lower() in MODEL_SUFFIXES
+    return is_read and file.is_relative_to(source.resolve())

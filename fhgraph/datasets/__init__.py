@@ -11,6 +11,7 @@ from typing import Any
 
 from fhgraph.datasets import (
     archives,
+    data_files,
     exports,
     label_files,
     labelling,
@@ -130,7 +131,7 @@ def _read_one(
             if may_be_folders and (found := layouts.read(path, format)):
                 threads, format, report = found
             else:
-                threads = list(reader.threads(post_files.opened(path, report, encoding)))
+                threads = list(reader.threads(data_files.opened(path, report, encoding)))
                 format = reader.format
     if not threads or not format:
         raise no_threads(data, format, report, is_packed)
@@ -139,7 +140,9 @@ def _read_one(
 
 def no_threads(data: Data, format: str | None, report: Report, is_packed: bool) -> InputError:
     known = f" in the {format} format" if format else ""
-    others = ": neither a dataset that is known, nor CSV or JSON files" * (is_packed and not format)
+    others = ": neither a dataset that is known, nor tables or JSON files" * (
+        is_packed and not format
+    )
     summary = report.summary()
     return InputError(f"{_name(data)} holds no threads{known}{others}{summary and '; '}{summary}")
 

@@ -1,27 +1,25 @@
 """The files of a folder, a tar or a zip, as one stream. Nothing is unpacked to disk."""
 
 import io
-import lzma
 import os
 import re
 import tarfile
 import zipfile
-import zlib
 from collections import deque
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import IO
 
+from fhgraph.datasets import compressed, workbooks
+from fhgraph.datasets.compressed import Allowance
 from fhgraph.datasets.dataset import LITTER, Report
 from fhgraph.errors import InputError, first_line
 
 MAX_FILE_BYTES = 256 << 20  # the largest in the official archives is a zip of some 20 MB
-MAX_UNPACKED_BYTES = 8 << 30  # PHEME-5 is about 0.35 GB
 _PACKED = {".tar", ".tgz", ".zip"}
-_COMPRESSED = {".gz", ".bz2", ".xz"}
-_HIDDEN = re.compile(r"(?:^|/)(\.(?!\.?/)[^/]*/?|__MACOSX/)")
-_DAMAGE = (tarfile.TarError, zipfile.BadZipFile, EOFError, lzma.LZMAError, zlib.error, OSError)
+_HIDDEN = re.compile(r"(?:^|/)(\.(?!\.?/)[^/]*/?|__MACOSX/|~\$[^/]*$)")
 
 Member = tuple[str, Callable[[], IO[bytes] | None]]  # a path, and how to open it
 
@@ -29,17 +27,19 @@ Member = tuple[str, Callable[[], IO[bytes] | None]]  # a path, and how to open i
 def is_archive(path: Path) -> bool:
     if not path.is_file():
         return False
+    if Path(compressed.plain_name(path.name)).suffix in _PACKED or _starts_as_tar(path):
+        return True
     try:
-        named = path.with_suffix("") if path.suffix in _COMPRESSED else path
-        return named.suffix in _PACKED or zipfile.is_zipfile(path) or _starts_as_tar(path)
-    except _DAMAGE:
-        return True  # reading it will say what is wrong
+        with zipfile.ZipFile(path) as archive:
+            return not workbooks.is_workbook(archive)
+    except zipfile.BadZipFile:
+        return False
 
 
 def files(path: Path, wanted: Callable[[str], bool], report: Report) -> Iterator[tuple[str, bytes]]:
     """The path within `path` and the content of each wanted file, and of those in its zips."""
     try:
-        allowance = _Allowance(path)
+        allowance = Allowance(path, "unpack it yourself, and give the folder")
         for name, opener in _members(path, allowance, report):
             if _is_hidden(name, report):
                 continue
@@ -49,7 +49,7 @@ def files(path: Path, wanted: Callable[[str], bool], report: Report) -> Iterator
                         yield inner, _content(inner, opens)
             elif wanted(name):
                 yield name, _content(name, opener)
-    except _DAMAGE as error:
+    except _damage() as error:
         raise InputError(
             f"cannot read {path} ({first_line(error).rstrip(':')}): it must be a folder, "
             "or a whole tar or zip archive; if it was cut short, download it again"
@@ -82,41 +82,41 @@ def _is_hidden(name: str, report: Report) -> bool:
     """Hidden files and folders are not data. They are counted here."""
     if not (hidden := _HIDDEN.search(name)):
         return False
-    if hidden[1].startswith((".DS_Store", "._", "__MACOSX")):
+    if hidden[1].startswith((".DS_Store", "._", "__MACOSX", "~$")):  # the last is Excel's lock
         report.ignored_files[LITTER] += 1
     elif (said := name[: hidden.end()]) not in report.ignored_files:
         report.pass_over(said)
     return True
 
 
+def _damage() -> tuple[type[Exception], ...]:
+    return tarfile.TarError, zipfile.BadZipFile, *compressed.damage()
+
+
+@contextmanager
+def _tar(path: Path) -> Iterator[tarfile.TarFile]:
+    with path.open("rb") as file:
+        opens = compressed.opener(file.peek(16))  # by content: PHEME-9's .tar.bz2 is really gzip
+        with tarfile.open(fileobj=opens(file) if opens else file, mode="r:") as tar:
+            yield tar
+
+
 def _starts_as_tar(path: Path) -> bool:
-    return path.stat().st_size > 0 and tarfile.is_tarfile(path)
+    try:
+        with _tar(path):
+            return True
+    except _damage():
+        return False
 
 
-class _Allowance:
-    """Adds up an archive's declared sizes, so that a bomb is refused before it is unpacked."""
-
-    def __init__(self, path: Path) -> None:
-        self.path, self.left = path, MAX_UNPACKED_BYTES
-
-    def spend(self, size: int) -> int:
-        self.left -= size
-        if self.left < 0:
-            raise InputError(
-                f"{self.path} unpacks to over the limit of {MAX_UNPACKED_BYTES >> 30} GB; "
-                "unpack it yourself, and give the folder"
-            )
-        return size
-
-
-def _members(path: Path, allowance: _Allowance, report: Report) -> Iterator[Member]:
+def _members(path: Path, allowance: Allowance, report: Report) -> Iterator[Member]:
     if path.is_dir():
         for name in walk(path, report):
             yield name, partial(io.FileIO, f"{path}/{name}")
     elif not _starts_as_tar(path) and zipfile.is_zipfile(path):
         yield from _zip_members(path, allowance)
     else:
-        with tarfile.open(path) as tar:  # by content: PHEME-9's .tar.bz2 is really gzip
+        with _tar(path) as tar:
             for member in tar:
                 allowance.spend(member.size + tarfile.BLOCKSIZE)
                 if member.isfile():
@@ -127,7 +127,7 @@ def _members(path: Path, allowance: _Allowance, report: Report) -> Iterator[Memb
                 raise EOFError("unexpected end of data")
 
 
-def _zip_members(file: Path | IO[bytes], allowance: _Allowance) -> Iterator[Member]:
+def _zip_members(file: Path | IO[bytes], allowance: Allowance) -> Iterator[Member]:
     with zipfile.ZipFile(file) as archive:
         allowance.spend(sum(member.file_size for member in archive.infolist()))
         for member in archive.infolist():

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 from itertools import zip_longest
 from typing import Any
 
@@ -24,6 +25,8 @@ NAMES = {
     "split": "split",
 }
 REQUIRED = ("id", "parent", "text")
+ADDED = ("label", "post_label", "event", "split")  # by the user, to a platform's records
+ABOVE_HEADER = 20  # lines of titles and notes, at most
 Columns = Mapping[str, str]  # from a field to the user's header; "" says that there is none
 
 
@@ -52,6 +55,17 @@ def locate(header: Sequence[str], columns: Columns) -> dict[str, list[int]]:
 def missing(found: Mapping[str, list[int]], columns: Columns) -> list[str]:
     wanted = dict.fromkeys([*REQUIRED, *columns])
     return [field for field in wanted if not found[field] and columns.get(field) != ""]
+
+
+def lacked(header: Sequence[str], columns: Columns) -> list[str]:
+    return missing(locate(header, columns), columns)
+
+
+@lru_cache
+def added(keys: tuple[str, ...]) -> list[tuple[str, str]]:
+    """Each of `ADDED` that a record has, with its key there."""
+    found = locate(keys, {})
+    return [(field, keys[found[field][0]]) for field in ADDED if found[field]]
 
 
 def require(

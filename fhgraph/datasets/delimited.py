@@ -13,7 +13,6 @@ from fhgraph.datasets.columns import Columns
 from fhgraph.datasets.records import MAX_RECORD_BYTES
 from fhgraph.errors import InputError
 
-_ABOVE_HEADER = 20  # lines of titles and notes, at most
 _LIMIT_LOCK = threading.Lock()
 Line = tuple[list[Any], str]  # a row's cells, and where it is
 
@@ -46,12 +45,11 @@ def _long_cells() -> Iterator[None]:
 
 def _find_header(text: str, mapped: Columns) -> tuple[int, str]:
     """The line and the delimiter that give the most of the columns we need."""
-    lines = islice(io.StringIO(text[: 1 << 20], newline=""), _ABOVE_HEADER)
+    lines = islice(io.StringIO(text[: 1 << 20], newline=""), columns.ABOVE_HEADER)
 
     def fit(line: str, delimiter: str) -> tuple[int, int]:
         header = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
-        absent = columns.missing(columns.locate(header, mapped), mapped)
-        return len(absent), -sum(map(bool, header))
+        return len(columns.lacked(header, mapped)), -sum(map(bool, header))
 
     # Tabs first: under a single header, a comma is part of the text.
     tried = [(fit(line, mark), n, mark) for n, line in enumerate(lines) for mark in "\t,;|"]

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from fhgraph.datasets import archives, columns, records, table, values
+from fhgraph.datasets import archives, columns, records, table, table_files, values
+from fhgraph.datasets.dataset import Report
 from fhgraph.errors import InputError
 from fhgraph.runtime.files import StrPath, digest
 from fhgraph.thread import as_label
@@ -52,11 +53,12 @@ def find(path: StrPath, encoding: str | None = None) -> list[FactCheck] | None:
 
 
 def _checks(lines: records.Lines) -> list[FactCheck] | None:
-    if not lines.first():
+    if not (is_binary := table_files.is_binary(lines)) and not lines.first():
         return None
-    if not records.is_json(lines):
-        text = records.decoded(b"".join(lines), lines.name, 1)
-        return _from_table(table.from_text(text, lines.name, _CLAIM))
+    if is_binary or not records.is_json(lines):
+        tables = map(_from_table, table_files.read(lines, _CLAIM, Report()))
+        listed = [checks for checks in tables if checks is not None]
+        return [check for checks in listed for check in checks] if listed else None
     found = list(records.read(lines, lines.name))
     if reviews := [check for record in found for check in _reviews(record.value)]:
         return reviews

@@ -9,7 +9,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from fhgraph.datasets import columns, records, table, values
+from fhgraph.datasets import columns, records, table, table_files, values
+from fhgraph.datasets.dataset import Report
 from fhgraph.errors import InputError
 from fhgraph.labels import plain
 from fhgraph.runtime import tabular
@@ -87,18 +88,23 @@ def read(file: StrPath) -> list[Row]:
     if not path.is_file():
         raise InputError(f"{file} is no file; labels come in a table with id and label columns")
     with path.open("rb") as stream:
-        if b"\0" in stream.peek(4)[:4]:
-            raise InputError(f"{file} is not UTF-8; {_RESAVE}")
-        lines = records.Lines(stream, str(file))
-        if not lines.first():
-            raise InputError(f"{file} is empty; labels come in a table with id and label columns")
-        if records.is_json(lines):
-            found = table.from_records(list(records.read(lines, lines.name)), lines.name)
-        else:
-            # The text is only a check, so a code page harms nothing unless an id or label shows it.
-            text = b"".join(lines).decode("utf-8-sig", "replace")
-            found = table.from_text(text, lines.name, _HEADERS)
-    return list(_rows(found))
+        tables = _tables(records.Lines(stream, str(file)))
+    if not tables:
+        raise InputError(f"{file} is empty; labels come in a table with id and label columns")
+    return [row for found in tables for row in _rows(found)]
+
+
+def _tables(lines: records.Lines) -> list[table.Table]:
+    if table_files.is_binary(lines):
+        return table_files.read(lines, _HEADERS, Report())
+    if b"\0" in lines.start[:4]:
+        raise InputError(f"{lines.name} is not UTF-8; {_RESAVE}")
+    if not lines.first():
+        return []
+    if records.is_json(lines):
+        return [table.from_records(list(records.read(lines, lines.name)), lines.name)]
+    # The text is only a check, so a code page harms nothing unless an id or label shows it.
+    return [table.from_text(lines.rest().decode("utf-8-sig", "replace"), lines.name, _HEADERS)]
 
 
 def _rows(found: table.Table) -> Iterator[Row]:

@@ -1,7 +1,8 @@
-"""One X or Reddit post, in the forms that those platforms, PHEME and RumourEval store."""
+"""One X or Reddit post, as those platforms, PHEME and RumourEval store it; and HTML as text."""
 
 import html
 import re
+from html.parser import HTMLParser
 from typing import Any
 
 from fhgraph.datasets import values
@@ -61,3 +62,23 @@ def _unescaped(raw: str, report: Report) -> str:
     if text != raw:
         report.repairs["posts with HTML entities, decoded"] += 1
     return text
+
+
+def from_html(markup: str) -> str:
+    reader = _Text()
+    reader.feed(markup)
+    reader.close()
+    return "".join(reader.pieces).strip()
+
+
+class _Text(HTMLParser):
+    def __init__(self) -> None:
+        super().__init__()
+        self.pieces: list[str] = []
+
+    def handle_starttag(self, tag: str, attrs: Any) -> None:
+        if tag in ("p", "br", "li", "blockquote", "pre"):
+            self.pieces.append("\n")
+
+    def handle_data(self, data: str) -> None:
+        self.pieces.append(data)

@@ -1,16 +1,13 @@
 """Reading files of threads or of posts, in whichever of those formats they are."""
 
-import io
-import re
-import sys
 from collections.abc import Iterable, Iterator
 from itertools import chain, dropwhile, islice
-from pathlib import Path
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 from fhgraph.datasets import (
-    archives,
     clashes,
+    compressed,
+    data_files,
     disk,
     exports,
     jsonl,
@@ -19,65 +16,14 @@ from fhgraph.datasets import (
     records,
     rows,
     table,
-    unsupported,
+    table_files,
 )
 from fhgraph.datasets.columns import Columns
 from fhgraph.datasets.dataset import Report
+from fhgraph.datasets.exports import convokit
 from fhgraph.datasets.records import Lines
 from fhgraph.errors import InputError
 from fhgraph.thread import Thread, share_fitted_on
-
-_JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
-DATA_SUFFIXES = (*_JSON_SUFFIXES, ".csv", ".tsv")
-
-
-def opened(path: Path, report: Report, encoding: str | None = None) -> Iterator[Lines]:
-    """The file, standard input, or each data file of a folder or an archive."""
-    if str(path) == "-":
-        yield Lines(cast(io.BufferedIOBase, sys.stdin.buffer), "standard input", encoding)
-    elif path.is_dir() or archives.is_archive(path):
-        for name, where, stream in _inside(path, report):
-            with stream:
-                if Path(name).suffix or _is_dump(stream, where):
-                    yield Lines(stream, where, encoding, name)
-                else:
-                    report.pass_over(name)
-    else:
-        with path.open("rb") as stream:
-            yield Lines(stream, str(path), encoding, path.name)
-
-
-def _inside(path: Path, report: Report) -> Iterator[tuple[str, str, io.BufferedIOBase]]:
-    """What may be data: each file's name, the same for messages, and its content."""
-    listed = []
-
-    def wanted(name: str) -> bool:
-        listed.append(name)
-        return Path(name).suffix.lower() in ("", *DATA_SUFFIXES)
-
-    found: dict[str, bytes | None]
-    if path.is_dir():
-        names = archives.walk(path, report)
-        found = {name: None for name in names if wanted(name) and (path / name).is_file()}
-    else:
-        found = dict(archives.files(path, wanted, report))
-    unsupported.check_listing(set(listed), str(path))
-    for name in sorted(set(listed) - found.keys()):
-        unsupported.check_name(name, f"{path}: {name}")
-        report.pass_over(name)
-    for name, content in sorted(found.items()):
-        if content is None:
-            yield name, str(path / name), (path / name).open("rb")
-        else:
-            yield name, f"{path}: {name}", io.BytesIO(content)
-
-
-def _is_dump(stream: io.BufferedIOBase, where: str) -> bool:
-    """Reddit's dumps have no suffix, and neither has a README."""
-    start = stream.read(256)
-    stream.seek(0)
-    unsupported.check_start(start, where)
-    return bool(re.match(rb'(?:\xef\xbb\xbf)?[\s\[]*\{\s*"', start))
 
 
 class Contents(NamedTuple):
@@ -107,6 +53,8 @@ class Reader:
             for lines in files:
                 found = self.contents(lines)
                 whole[lines.file] = list(found.threads)
+                if held and found.posts:
+                    lines.lift_limit()
                 yield from found.posts
 
         yield from self.grouped(posts(), held)
@@ -119,25 +67,27 @@ class Reader:
 
     def contents(self, lines: Lines) -> Contents:
         """Reads no further than it must to know the format. A plain table is kept for `grouped`."""
+        if table_files.is_binary(lines):
+            return self._tables(lines)
         if not lines.first():
             self.report.pass_over(f"{lines.file} (empty)")
             return Contents()
-        is_json = lines.name.lower().endswith(_JSON_SUFFIXES) or records.is_json(lines)
-        if self.asked != "jsonl" and not is_json:
-            text = records.decoded(b"".join(lines), lines.name, 1)
-            return self._table(table.from_text(text, lines.name, self.columns), lines.file)
-        # An empty page is no sign of its platform.
-        found = dropwhile(lambda one: one.value == {"data": []}, records.read(lines, lines.name))
+        is_named = compressed.plain_name(lines.name).lower().endswith(data_files.JSON_SUFFIXES)
+        if self.asked != "jsonl" and not is_named and not records.is_json(lines):
+            return self._tables(lines)
+        found = dropwhile(_is_empty_page, records.read(lines, lines.name))
         if (first := next(found, None)) is None:
             self.report.pass_over(f"{lines.file} (empty)")
             return Contents()
-        format, found_again = _recognise(first.value, lines.name), chain([first], found)
+        format, found_again = _recognise(first.value), chain([first], found)
         if self.asked == "jsonl" or (format == "jsonl" and not self.asked and not self.columns):
             self._settle("jsonl", lines.name)
             return Contents(threads=jsonl.threads(found_again, self.report))
         if self.columns or self.asked == "table" or (not format and self._takes_tables):
             return self._table(table.from_records(list(found_again), lines.name), lines.file)
         format = self._settle(format or "table", lines.name)
+        if format == "convokit":
+            found_again = chain(convokit.joined(found_again, lines.conversations))
         return Contents(posts=exports.read(format, found_again, lines.file, self.report))
 
     def grouped(self, posts: Iterable[rows.Row], held: int | None) -> Iterator[Thread]:
@@ -167,6 +117,19 @@ class Reader:
         adapter = exports.ADAPTERS.get(self.asked or "table")
         return adapter is None or hasattr(adapter, "record")
 
+    def _tables(self, lines: Lines) -> Contents:
+        """A workbook's sheets are read as the files of a folder are."""
+        tables, posts = table_files.read(lines, self.columns, self.report), list[rows.Row]()
+        for found in tables:
+            if self.asked in (None, "jsonl") and not self.columns and table.holds_threads(found):
+                self._settle("jsonl", found.name)
+                return Contents(threads=jsonl.threads(table.as_records(found), self.report))
+            if self.asked == "jsonl":
+                raise InputError(f"{found.name} is a table of posts; leave out --format")
+            sheet = found.name.removeprefix(lines.name) * (len(tables) > 1)
+            posts += self._table(found, lines.file + sheet).posts
+        return Contents(posts=posts)
+
     def _table(self, found: table.Table, file: str) -> Contents:
         if not self._takes_tables:
             raise InputError(f"{found.name} is a table, and the {self.asked} format is JSON only")
@@ -190,11 +153,18 @@ class Reader:
         return self.format
 
 
-def _recognise(record: Any, name: str) -> str | None:
+def _is_empty_page(record: records.Record) -> bool:
+    """It is no sign of its platform."""
+    match record.value:
+        case {"data": [], **rest} | {"posts": [], **rest} | {"feed": [], **rest}:
+            return rest.keys() <= {"cursor", "hitsTotal", "hits_total"}
+    return False
+
+
+def _recognise(record: Any) -> str | None:
     """The format of a file's first record. None is for a row of a table, of a platform or not."""
     if not isinstance(record, dict):
         return "jsonl"
-    unsupported.check_record(record, name)
     is_flattened = "snscrape" in str(record.get("_type")) or any("." in key for key in record)
     if "posts" in record and ("id" in record or not exports.ADAPTERS["bluesky"].recognises(record)):
         return "jsonl"

@@ -6,9 +6,10 @@ import re
 from collections import deque
 from collections.abc import Iterable, Iterator
 from io import BufferedIOBase
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
-from fhgraph.datasets import unsupported
+from fhgraph.datasets import compressed, unsupported
 from fhgraph.errors import InputError
 
 MAX_RECORD_BYTES = 256 << 20
@@ -29,7 +30,13 @@ class Lines:
     ) -> None:
         """`name` is for messages, and `file` the name within the data. Lines come as UTF-8."""
         self.name, self.file = name, file or name
-        self._chunks = _chunks(stream, name, encoding)
+        self.conversations: dict[str, dict[str, Any]] = {}  # from beside ConvoKit's utterances
+        self._content = compressed.Content(stream, name)
+        stored = iter(self._content)
+        self.start = next(stored, b"")  # the first bytes, unpacked but not decoded
+        unsupported.check_start(self.start, name)
+        self._stored = chain([self.start], stored)
+        self._chunks = _as_utf8(self._stored, name, encoding)
         self._ready: deque[bytes] = deque()
         self._partial = bytearray()
 
@@ -39,9 +46,24 @@ class Lines:
 
     def first(self) -> bytes:
         """The first line that is not blank, left in place."""
-        while not self.has_more and self._read():
-            pass
-        return next(filter(_has_content, self._ready), b"")
+        blank = 0
+        while not (found := next(filter(_has_content, islice(self._ready, blank, None)), b"")):
+            blank = len(self._ready)
+            if not self._read():
+                break
+        return found
+
+    def rest(self) -> bytes:
+        """All the lines that are left, at once."""
+        return b"".join([*self._ready, self._partial, *self._chunks])
+
+    def as_stored(self) -> bytes:
+        """In place of any line: the whole of a file that is not text."""
+        return b"".join(self._stored)
+
+    def lift_limit(self) -> None:
+        """For a reader that streams: the limit on a file's unpacked size protects memory."""
+        self._content.is_limited = False
 
     @property
     def has_more(self) -> bool:
@@ -100,23 +122,19 @@ def check_encoding(encoding: str | None) -> None:
         ) from None
 
 
-def _chunks(stream: BufferedIOBase, name: str, encoding: str | None) -> Iterator[bytes]:
-    chunk = stream.read1(1 << 20)
-    unsupported.check_start(chunk, name)
+def _as_utf8(chunks: Iterator[bytes], name: str, encoding: str | None) -> Iterator[bytes]:
+    start = next(chunks)
     if encoding is None or codecs.lookup(encoding).name.startswith("utf-8"):
-        if b"\0" in chunk[:4]:  # UTF-16, whose Latin letters would pass for UTF-8
+        if b"\0" in start[:4]:  # UTF-16, whose Latin letters would pass for UTF-8
             raise _undecodable(f"{name}, line 1", "UTF-8")
-        while chunk:
-            yield chunk
-            chunk = stream.read1(1 << 20)
+        yield from chain([start], chunks)
         return
-    if chunk.startswith(codecs.BOM_UTF8):
+    if start.startswith(codecs.BOM_UTF8):
         raise InputError(f"{name} is marked as UTF-8, not {encoding}; leave out --encoding")
     decoder = codecs.getincrementaldecoder(encoding)()
     try:
-        while chunk:
+        for chunk in chain([start], chunks):
             yield decoder.decode(chunk).encode()
-            chunk = stream.read1(1 << 20)
         yield decoder.decode(b"", final=True).encode()
     except UnicodeError as error:
         raise _undecodable(name, f"{encoding} ({error})") from None

@@ -5,13 +5,14 @@ from pathlib import Path
 
 from fhgraph.datasets import (
     archives,
+    compressed,
+    data_files,
     exports,
     layouts,
     load,
     locate,
     no_threads,
     note,
-    post_files,
     reader_for,
     records,
     without_repeats,
@@ -23,6 +24,7 @@ from fhgraph.runtime.files import StrPath
 from fhgraph.thread import BATCH, Thread, in_batches
 
 LARGE = 64 << 20  # bytes, above which `stream` does not load the data whole
+_RATIO = 32  # by which posts are compressed, at the very best
 HELD = 200_000  # posts, above which it groups them on disk
 
 
@@ -51,12 +53,13 @@ def _threads(
     if data != "-" and not _is_streamed(path, format, of_posts):
         yield from in_batches(load(data, format=format, columns=columns, encoding=encoding))
         return
-    files, report = post_files.opened(path, reader.report, encoding), reader.report
+    files, report = data_files.opened(path, reader.report, encoding), reader.report
     if path.is_dir():
         yield from in_batches(without_repeats(reader.threads(files, HELD), report))
     else:
         lines = next(files)
-        whole, posts = reader.contents(lines)
+        whole, posts = reader.contents(lines)  # a table is read by now
+        lines.lift_limit()
         if data == "-":
             yield from _as_they_arrive(whole, lines)
         else:
@@ -89,9 +92,14 @@ def _is_streamed(path: Path, format: str | None, of_posts: bool) -> bool:
     if has_own_reader or archives.is_archive(path):
         return False
     if not path.is_dir():  # a pipe's size is unknown
-        return of_posts or not path.is_file() or path.stat().st_size > LARGE
+        if of_posts or not path.is_file():
+            return True
+        return path.stat().st_size > LARGE or compressed.is_compressed(path)
     files = [file for file in [*path.glob("*"), *path.glob("*/*")] if file.is_file()]
     if not format and any(layouts.has_file(file.absolute().as_posix()) for file in files):
         return False
-    suffixes = ("", *post_files.DATA_SUFFIXES)
-    return sum(file.stat().st_size for file in files if file.suffix.lower() in suffixes) > LARGE
+    return sum(_likely_size(file) for file in files if data_files.may_be_data(file.name)) > LARGE
+
+
+def _likely_size(file: Path) -> int:
+    return file.stat().st_size * (_RATIO if file.suffix.lower() in compressed.SUFFIXES else 1)

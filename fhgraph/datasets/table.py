@@ -1,4 +1,4 @@
-"""A table of posts, one to a row: CSV, TSV, JSON or a DataFrame."""
+"""A table of posts, one to a row: from a file or a DataFrame."""
 
 import logging
 import unicodedata
@@ -60,6 +60,16 @@ def from_records(records: list[Record], name: str) -> Table:
             raise InputError(f"{where}: a record must be one object, for a thread or for a post")
     keys = list(dict.fromkeys(key for record in records for key in record.value))
     return Table(name, keys, [(list(map(one.value.get, keys)), one.where) for one in records])
+
+
+def holds_threads(table: Table) -> bool:
+    """Parquet can nest each thread's posts in a cell, as our own format does."""
+    cells = dict(zip(table.header, table.lines[0][0], strict=False)) if table.lines else {}
+    return isinstance(cells.get("posts"), list)
+
+
+def as_records(table: Table) -> list[Record]:
+    return [Record(dict(zip(table.header, cells, strict=True)), at) for cells, at in table.lines]
 
 
 def read(

@@ -11,7 +11,7 @@ import pytest
 
 import fhgraph
 from fhgraph import InputError
-from fhgraph.datasets import archives, downloads, folders
+from fhgraph.datasets import compressed, downloads, folders
 
 
 def tweet(name, parent=None, text="text"):
@@ -178,7 +178,7 @@ def test_a_truncated_archive_is_refused(tmp_path, kind, share):
 
 @pytest.mark.parametrize("kind", ["zip", "gz"])
 def test_an_archive_that_unpacks_too_far_is_refused(tmp_path, monkeypatch, kind):
-    monkeypatch.setattr(archives, "MAX_UNPACKED_BYTES", 1 << 20)
+    monkeypatch.setattr(compressed, "MAX_UNPACKED_BYTES", 1 << 20)
     with pytest.raises(InputError, match="over the limit"):
         fhgraph.load(pack(PHEME | {"zeros": bytes(2 << 20)}, tmp_path / "data", kind))
 

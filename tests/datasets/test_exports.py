@@ -119,3 +119,146 @@ def test_real_responses_are_read_and_scored(real_data, run, model, name, threads
     counts = json.loads(run("data", path, "--json"))
     assert (counts["threads"], counts["posts"], counts["posts_found"]) == (threads, kept, found)
     assert len(run("predict", model, path).splitlines()) == threads
+
+
+def test_bluesky_searches_with_empty_pages(read):
+    above = {"root": {"uri": "r"}, "parent": {"uri": "r"}}
+    views = [{"uri": "a", "record": {"text": "no", "reply": above}}]
+    pages = [{"posts": [], "cursor": "9"}, {"posts": views, "hitsTotal": 2}, {"posts": []}]
+    assert read(pages) == ("bluesky", {"r?": [(None, "no")]})
+    source = {"posts": [{"uri": "r", "record": {"text": "Dam"}}]}
+    assert read(pages, [source]) == ("bluesky", {"r": [(None, "Dam"), ("r", "no")]})
+
+
+def first_protocol(commit):
+    return {"did": "did:x", "time_us": 1_725_911_162_329_308, "kind": "commit", "commit": commit}
+
+
+def payload(commit):
+    kind = "network.bsky.jetstream.subscribeEvents#commit"
+    return {"$type": kind, "did": "did:x", "time": "2024-09-09T19:46:02.329308Z", **commit}
+
+
+def frame(commit):
+    return {"$type": "message", "payload": payload(commit)}
+
+
+@pytest.mark.parametrize("protocol", [first_protocol, payload, frame])
+def test_jetstream(read, tmp_path, protocol):
+    def event(key, kind="post", **written):
+        commit = {"collection": f"app.bsky.feed.{kind}", "rkey": key}
+        return protocol(commit | ({"record": written} if written else {}))
+
+    uri = "at://did:x/app.bsky.feed.post/r"
+    above = {"root": {"uri": uri}, "parent": {"uri": uri}}
+    events = [
+        event("like", "like", subject={"uri": uri}),
+        event("a", text="no", reply=above),
+        event("r", text="its own parent", reply=above),
+        event("r", text="Dam", createdAt="whenever"),
+        event("b", text="no root", reply={"parent": {"uri": uri}}),
+        event("again", "repost", subject={"uri": uri}),
+        event("deleted"),
+        {"did": "did:x", "time_us": 1, "kind": "identity", "identity": {}},
+        {"$type": "error", "error": "ConsumerTooSlow"},
+    ]
+    assert read(events) == ("bluesky", {uri: [(None, "Dam"), (uri, "no")]})
+    dataset = fhgraph.read(tmp_path)
+    assert dataset.threads[0].source.time.isoformat().startswith("2024-09-09T19:46:02.329")
+    assert dataset.report.skipped_posts.total() == 3
+
+
+def message(name, text="", parent=None, **more):
+    link = {"reply_to_message_id": parent} if parent else {}
+    return {"id": name, "type": "message", "text": text, **link, **more}
+
+
+def chat(name, *messages):
+    return {"id": name, "type": "public_supergroup", "messages": list(messages)}
+
+
+def test_a_telegram_forum(read):
+    bold = {"type": "bold", "text": {"type": "plain", "text": "shut"}}
+    blocks = [{"type": "heading", "text": bold}, {"type": "list", "items": [{"text": bold}]}]
+    forum = chat(
+        7,
+        message(1, type="service", action="topic_created"),
+        message(2, ["Mill ", {"type": "text_link", "text": "shut", "href": "x"}], 1),
+        message(3, "", 2, photo="a.jpg"),
+        message(4, "Staged", 3, reply_to_peer_id="channel7"),
+        message(5, "Elsewhere", 2, reply_to_peer_id="channel77"),
+        message(6, "", 1, sticker_emoji="!"),
+        {"id": 7, "type": "unsupported"},
+        message(8, poll={"question": "Shut?"}),
+        {"id": 9, "type": "message", "rich_message": {"rtl": False, "blocks": blocks}},
+        message(11, "To a deleted one", 10),
+    )
+    assert read([forum])[1] == {
+        "7/2": [(None, "Mill shut"), ("2", ""), ("3", "Staged")],
+        "7/5": [(None, "Elsewhere")],
+        "7/8": [(None, "Shut?")],
+        "7/9": [(None, "shut\nshut")],
+        "7/10?": [(None, "To a deleted one")],
+    }
+
+
+def test_telegram_chats_that_each_count_from_1(read):
+    a, b = (chat(n, message(1, f"in {n}"), message(2, "no", 1)) for n in (7, 8))
+    expected = ("telegram", {f"{n}/1": [(None, f"in {n}"), ("1", "no")] for n in (7, 8)})
+    assert read([{"about": "", "chats": {"list": [a]}, "left_chats": {"list": [b]}}]) == expected
+    assert read([a], [b], [a]) == expected
+
+
+def test_yt_dlps_info(read):
+    comments = [
+        {"id": "b", "parent": "a", "text": "no"},
+        {"id": "a", "parent": "root", "text": "?"},
+    ]
+    video = {
+        "_type": "video",
+        "id": "v",
+        "title": "Dam",
+        "description": "Now",
+        "comments": comments,
+    }
+    other = {"extractor_key": "Other", "id": "w", "title": "W", "comments": [{"html": "<b>x</b>"}]}
+    expected = {
+        "v": [(None, "Dam\n\nNow"), ("v", "?"), ("a", "no")],
+        "w": [(None, "W"), ("w", "x")],
+    }
+    playlist = {"_type": "playlist", "id": "p", "title": "All"}
+    assert read([playlist | {"entries": [video, None, other]}]) == ("youtube", expected)
+    assert read([playlist], [video], [other]) == ("youtube", expected)
+
+
+@pytest.mark.parametrize("is_old", [False, True])
+def test_a_convokit_corpus(tmp_path, is_old):
+    keys = ("user", "root", "reply_to") if is_old else ("speaker", "conversation_id", "reply-to")
+
+    def utterance(name, root, parent, text, time=None, **meta):
+        links = dict(zip(keys, ("someone", root, parent), strict=True))
+        return {"id": name, "text": text, "meta": meta, "timestamp": time, **links}
+
+    utterances = [
+        utterance("a", "s", "s", "[deleted]", subreddit="mills", stance="deny"),
+        utterance("s", "s", None, "For good", subreddit="mills"),
+        utterance("x", "talk", None, "Hello", "noon"),
+        utterance("y", "talk", None, "Good day"),
+    ]
+    about = {"s": {"title": "Mill shut", "is_fake": True, "split": "val"}, "talk": {"topic": [1]}}
+    about = (
+        about if is_old else {name: {"meta": meta, "vectors": []} for name, meta in about.items()}
+    )
+    files = {"conversations.json": about, "index.json": {"version": 1}, "speakers.json": {}}
+    for name, content in {**files, "utterances.json": utterances}.items():
+        (tmp_path / name).write_text(json.dumps(content))
+    dataset = fhgraph.read(tmp_path)
+    first, second = dataset.threads
+    assert [(p.text, p.label) for p in first.posts] == [
+        ("Mill shut\n\nFor good", None),
+        ("", "deny"),
+    ]
+    assert (first.label, first.label_header, first.split) == ("true", "is_fake", "validation")
+    assert (dataset.format, second.id, second.parents()) == ("convokit", "talk", [-1, 0])
+    assert "passed over" not in dataset.report.summary()
+    assert fhgraph.load(tmp_path / "utterances.json")[0].source.text == "For good"

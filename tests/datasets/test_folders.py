@@ -67,20 +67,16 @@ def test_dumps_need_no_suffix(folder):
     assert texts(path) == {"s": ["Mill shut", "No"]}
 
 
-def workbook():
+def zipped():
     with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
-        archive.writestr("xl/workbook.xml", "")
+        archive.writestr("b.csv", POSTS)
     return buffer.getvalue()
 
 
 REFUSED = {
-    "b.csv.gz": (gzip.compress(POSTS.encode()), "compressed; unpack it"),
-    "misnamed.csv": (gzip.compress(POSTS.encode()), "compressed; unpack it"),
-    "RC_2020-01.zst": (b"\x28\xb5\x2f\xfd\0", "compressed; unpack it"),
-    "b.parquet": (b"PAR1\x15\0", "Parquet.*save it as CSV"),
-    "b.xlsx": (workbook(), "workbook; save its sheet as CSV"),
-    "result.json": ('{"id": 1, "type": "group", "messages": []}', "Telegram.*table"),
-    "v.info.json": ('{"id": "v", "_type": "video", "comments": []}', "yt-dlp.*comments"),
+    "b.csv.lz4": (b"\x04\x22\x4d\x18\0", "lz4.*unpack it"),
+    "twice.csv.gz": (gzip.compress(gzip.compress(POSTS.encode())), "compressed twice"),
+    "b.arrow": (b"ARROW1\0\0", "Arrow.*save it as Parquet"),
 }
 
 
@@ -93,12 +89,10 @@ def test_a_form_that_is_not_read_is_refused_alone_or_among_others(folder, name):
             fhgraph.load(given)
 
 
-def test_a_convokit_corpus_is_refused_but_its_utterances_are_a_table(folder):
-    utterance = '{"id": "u", "reply-to": null, "text": "Mill shut"}'
-    path = folder({"utterances.jsonl": utterance, "conversations.json": "{}"})
-    with pytest.raises(InputError, match=r"ConvoKit.*give its utterances\.jsonl"):
-        fhgraph.load(path)
-    assert texts(path / "utterances.jsonl") == {"u": ["Mill shut"]}
+@pytest.mark.parametrize("name", ["b.zip", "b.tar.gz", "misnamed.csv"])
+def test_an_archive_among_other_files_is_refused(folder, name):
+    with pytest.raises(InputError, match=f"{name} is an archive; give its own path"):
+        fhgraph.load(folder({"a.csv": POSTS, name: zipped()}))
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,6 @@ row back into a record. It may have `groups(rows, report)`, where ancestry alone
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from functools import lru_cache
 from types import SimpleNamespace
 from typing import Any
 
@@ -32,14 +31,13 @@ def _as_adapter(entry: Any) -> Any:
     return SimpleNamespace(read=entry, recognises=lambda record: False)
 
 
-_BUILT_IN = ("bluesky", "mastodon", "ragcl", "reddit", "x", "youtube")
+_BUILT_IN = ("bluesky", "convokit", "mastodon", "ragcl", "reddit", "telegram", "x", "youtube")
 ADAPTERS = Registry(
     "format",
     {name: f"{__name__}.{name}" for name in _BUILT_IN},
     _as_adapter,
     reserved=(*layouts.ADAPTERS, "jsonl", "table"),
 )
-_ADDED = ("label", "post_label", "event", "split")  # by the user
 
 
 def of_table(sample: list[tuple[Cells, Row]]) -> str | None:
@@ -55,7 +53,7 @@ def read(format: str, records: Iterable[Record], file: str, report: Report) -> I
     for value, where, array in records:
         with _blamed(format, where):
             rows = list(adapter.rows(value, report))
-            for field, key in _added(tuple(value)) if rows else ():
+            for field, key in columns.added(tuple(value)) if rows else ():
                 setattr(rows[0], field, as_label(value[key], field))
                 if field == "label":
                     rows[0].label_header = key
@@ -69,7 +67,7 @@ def read_table(
     for cells, plain in table:
         with _blamed(format, plain.where):
             rows = list(adapter.rows(adapter.record(cells, plain), report))
-        for field in (*_ADDED, "thread", "label_header") if rows else ():
+        for field in (*columns.ADDED, "thread", "label_header") if rows else ():
             setattr(rows[0], field, getattr(rows[0], field) or getattr(plain, field))
         found += _placed(rows, plain.where, file, report)
     return found
@@ -85,12 +83,6 @@ def _placed(rows: list[Row], where: str, file: str, report: Report) -> list[Row]
         row.thread = file if row.thread == THIS_FILE else row.thread
     report.posts_found += len(rows)
     return rows
-
-
-@lru_cache
-def _added(keys: tuple[str, ...]) -> list[tuple[str, str]]:
-    found = columns.locate(keys, {})
-    return [(field, keys[found[field][0]]) for field in _ADDED if found[field]]
 
 
 @contextmanager

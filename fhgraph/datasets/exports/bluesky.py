@@ -1,4 +1,4 @@
-"""Bluesky: threads, feeds and lists of posts, from the API or in the Python SDK's snake case."""
+"""Bluesky: threads, feeds and searches, also in the Python SDK's snake case; and Jetstream."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -11,6 +11,8 @@ from fhgraph.thread import Post
 
 
 def recognises(record: dict[str, Any]) -> bool:
+    if _is_event(record):
+        return True
     view = next(iter(_views(record)), None)
     if not isinstance(view, dict):
         return False
@@ -19,6 +21,9 @@ def recognises(record: dict[str, Any]) -> bool:
 
 
 def rows(record: dict[str, Any], report: Report) -> Iterator[Row]:
+    if _is_event(record):
+        yield from _event(record, report)
+        return
     stack = [(view, False) for view in reversed(_views(record))]
     while stack:
         view, is_below = stack.pop()
@@ -29,11 +34,8 @@ def rows(record: dict[str, Any], report: Report) -> Iterator[Row]:
             report.skip_post("a repost, folded into its original")
         post = view.get("post", view)
         written = post["record"]
-        above = written.get("reply") or {}
-        parent, root = (above[link]["uri"] if above else None for link in ("parent", "root"))
         # The server's clock: `createdAt` is whatever the author's client declares.
-        time = values.time(_get(post, "indexedAt") or _get(written, "createdAt"))
-        yield Row(Post(post["uri"], parent, written["text"], time), root)
+        yield _row(post["uri"], written, _get(post, "indexedAt") or _get(written, "createdAt"))
         is_open = is_below or view is record.get("thread")
         if is_open and view.get("replies") is None and (count := _get(post, "replyCount")):
             report.repairs["Bluesky replies below the depth asked for: not in the file"] += count
@@ -53,6 +55,48 @@ def record(cells: Cells, row: Row) -> dict[str, Any]:
     time = row.post.time or _get(post, "indexedAt")
     post = {"uri": row.post.id, "record": written, "indexedAt": time}
     return {"post": post, "reason": cells.get("reason"), "replies": cells.parsed("replies")}
+
+
+def _row(uri: str, written: dict[str, Any], time: Any) -> Row:
+    above = written.get("reply") or {}
+    parent, root = (above[link]["uri"] if above else None for link in ("parent", "root"))
+    return Row(Post(uri, parent, written["text"], values.time(time)), root)
+
+
+def _is_event(record: dict[str, Any]) -> bool:
+    """Of Jetstream's first protocol; or of its second, in its frame or out of it."""
+    if "$type" not in record:
+        return "did" in record and "time_us" in record
+    if record["$type"] == "error":
+        return True
+    event = record["payload"] if isinstance(record.get("payload"), dict) else record
+    return str(event.get("$type")).startswith("network.bsky.jetstream.")
+
+
+def _event(frame: dict[str, Any], report: Report) -> Iterator[Row]:
+    """Jetstream passes on whatever any account's server sends, so one bad post stops nothing."""
+    event = frame.get("payload", frame)
+    commit = event.get("commit") or event
+    written, collection = commit.get("record"), commit.get("collection")
+    if written and collection == "app.bsky.feed.repost":
+        report.skip_post("a repost, which is no post of its own")
+    elif written and collection == "app.bsky.feed.post":
+        uri = f"at://{event['did']}/{collection}/{commit['rkey']}"
+        if _is_well_formed(written, uri):
+            yield _row(uri, written, event.get("time") or int(event["time_us"]) / 1e6)
+        else:
+            report.skip_post("a malformed post in Jetstream")
+    else:
+        report.repairs["Jetstream events that add no post, passed over"] += 1
+
+
+def _is_well_formed(written: Any, uri: str) -> bool:
+    match written:
+        case {"text": str(), "reply": {"parent": {"uri": str(up)}, "root": {"uri": str(root)}}}:
+            return uri not in (up, root) and up.startswith("at://") and root.startswith("at://")
+        case {"text": str()}:
+            return not written.get("reply")
+    return False
 
 
 def _post(cells: Cells) -> dict[str, Any]:

@@ -1,10 +1,9 @@
 """Mastodon: statuses, and their contexts. A context leaves out the status that it was asked for."""
 
 from collections.abc import Iterator
-from html.parser import HTMLParser
 from typing import Any
 
-from fhgraph.datasets import values
+from fhgraph.datasets import platforms, values
 from fhgraph.datasets.dataset import Report
 from fhgraph.datasets.nested_columns import Cells
 from fhgraph.datasets.rows import Row
@@ -62,22 +61,7 @@ def record(cells: Cells, row: Row) -> dict[str, Any]:
 
 
 def _post(status: dict[str, Any]) -> Post:
-    reader = _Text()
-    reader.feed(status["content"] or "")
-    reader.close()
-    text = f"{status.get('spoiler_text') or ''}\n\n{''.join(reader.pieces).strip()}".strip()
+    body = platforms.from_html(status["content"] or "")
+    text = f"{status.get('spoiler_text') or ''}\n\n{body}".strip()
     parent = as_name(status.get("in_reply_to_id"), "in_reply_to_id")
     return Post(str(status["id"]), parent, text, values.time(status.get("created_at")))
-
-
-class _Text(HTMLParser):
-    def __init__(self) -> None:
-        super().__init__()
-        self.pieces: list[str] = []
-
-    def handle_starttag(self, tag: str, attrs: Any) -> None:
-        if tag in ("p", "br", "li", "blockquote", "pre"):
-            self.pieces.append("\n")
-
-    def handle_data(self, data: str) -> None:
-        self.pieces.append(data)
