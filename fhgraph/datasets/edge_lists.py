@@ -12,7 +12,7 @@ from fhgraph.errors import InputError
 from fhgraph.thread import MAX_POSTS, Post
 
 _NODE = r"\['(\w+', '\w+)', '(-?\d{1,9}(?:\.\d+)?)'\]"
-_EDGE = re.compile(rf"^[ \t]*{_NODE}->{_NODE}[ \t\r]*$", re.MULTILINE)
+_EDGE = re.compile(rf"^[ \t]*{_NODE}->{_NODE}[ \t]*$", re.MULTILINE | re.ASCII)
 _ROOT = "ROOT', 'ROOT"
 _EPOCH = datetime.fromtimestamp(1_288_834_974.657, UTC)  # a tweet's id counts milliseconds from it
 

@@ -1,5 +1,6 @@
 """One pass over a dataset's files, in a folder or an archive."""
 
+import io
 import json
 import re
 from collections import defaultdict
@@ -97,11 +98,11 @@ def count_unread(found: Scan, read: Parsers, report: Report) -> None:
 
 
 def text(content: bytes) -> str:
-    return content.decode("utf-8-sig")
+    return io.TextIOWrapper(io.BytesIO(content), "utf-8-sig").read()  # with any line ending
 
 
 def lines(text: str, name: str) -> Iterator[tuple[str, str]]:
-    """Where each line is that is not blank, and that line. Only a line feed ends one."""
+    """Where each line is that is not blank, and that line. A tweet may hold U+2028."""
     for number, line in enumerate(text.split("\n"), 1):
         if line := line.strip():
             yield f"{name}, line {number}", line

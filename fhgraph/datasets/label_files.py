@@ -104,7 +104,8 @@ def _tables(lines: records.Lines) -> list[table.Table]:
     if records.is_json(lines):
         return [table.from_records(list(records.read(lines, lines.name)), lines.name)]
     # The text is only a check, so a code page harms nothing unless an id or label shows it.
-    return [table.from_text(lines.rest().decode("utf-8-sig", "replace"), lines.name, _HEADERS)]
+    text = b"".join(lines.rest()).decode("utf-8-sig", "replace")
+    return [table.from_text(text, lines.name, _HEADERS)]
 
 
 def _rows(found: table.Table) -> Iterator[Row]:

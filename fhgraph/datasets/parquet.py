@@ -29,7 +29,9 @@ def table(content: bytes, name: str, mapped: Columns) -> Table:
         for batch in file.iter_batches(4096, columns=header, use_threads=False):
             allowance.spend(batch.nbytes)
             rows += zip(*(_cells(pa, column) for column in batch.columns), strict=True)
-    except (pa.ArrowException, OSError, OverflowError, UnicodeError) as error:
+    except InputError:
+        raise
+    except (pa.ArrowException, OSError, OverflowError, ValueError, KeyError) as error:
         raise InputError(
             f"cannot read {name} as Parquet ({first_line(error)}); "
             "if it was cut short, download it again"

@@ -5,7 +5,7 @@ import json
 import re
 from collections import deque
 from collections.abc import Iterable, Iterator
-from io import BufferedIOBase
+from io import BufferedIOBase, BytesIO
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
@@ -13,6 +13,7 @@ from fhgraph.datasets import compressed, unsupported
 from fhgraph.errors import InputError
 
 MAX_RECORD_BYTES = 256 << 20
+_DECODER = json.JSONDecoder()
 _CONTENT = re.compile(r"[^\s\ufeff]|\Z")
 
 
@@ -53,9 +54,11 @@ class Lines:
                 break
         return found
 
-    def rest(self) -> bytes:
-        """All the lines that are left, at once."""
-        return b"".join([*self._ready, self._partial, *self._chunks])
+    def rest(self) -> Iterator[bytes]:
+        """All that is left, in large pieces, where its lines do not matter."""
+        ready, self._ready = b"".join([*self._ready, self._partial]), deque()
+        self._partial = bytearray()
+        return chain([ready], self._chunks)
 
     def as_stored(self) -> bytes:
         """In place of any line: the whole of a file that is not text."""
@@ -73,9 +76,7 @@ class Lines:
         for chunk in self._chunks:
             whole, newline, rest = chunk.rpartition(b"\n")
             if newline:
-                self._ready += (
-                    line + newline for line in bytes(self._partial + whole).split(newline)
-                )
+                self._ready += BytesIO(self._partial + whole + newline)
                 self._partial = bytearray(rest)
                 return True
             self._partial += chunk
@@ -92,7 +93,7 @@ def is_json(lines: Lines) -> bool:
 def read(lines: Iterable[bytes], name: str) -> Iterator[Record]:
     """An array's items are records of their own, and so are the rows of pandas' `to_json()`."""
     arrays = 0
-    for value, line in _documents(iter(lines), name):
+    for value, line in _documents(lines, name):
         where = f"{name}, line {line}"
         if _is_by_column(value):
             numbers = next(iter(value.values()))
@@ -147,8 +148,8 @@ def _undecodable(where: str, encoding: str) -> InputError:
     )
 
 
-def _documents(lines: Iterator[bytes], name: str) -> Iterator[tuple[Any, int]]:
-    is_first = True
+def _documents(given: Iterable[bytes], name: str) -> Iterator[tuple[Any, int]]:
+    is_first, lines = True, iter(given)
     for number, line in enumerate(lines, 1):
         try:
             found = list(_parse(decoded(line, name, number), name, number))
@@ -156,7 +157,7 @@ def _documents(lines: Iterator[bytes], name: str) -> Iterator[tuple[Any, int]]:
             if not is_first:
                 raise
             content = bytearray(line)  # the first record spans lines, so this is not JSON Lines
-            for more in lines:
+            for more in given.rest() if isinstance(given, Lines) else lines:
                 content += more
                 _check_size(len(content), name)
             found = list(_parse(decoded(bytes(content), name, number), name, number))
@@ -169,11 +170,11 @@ class _Unfinished(InputError):
 
 
 def _parse(text: str, name: str, first_line: int) -> Iterator[tuple[Any, int]]:
-    decoder, line, start, end = json.JSONDecoder(), first_line, 0, 0
+    line, start, end = first_line, 0, 0
     while (found := _CONTENT.search(text, end)) and found[0]:
         line, start = line + text.count("\n", start, found.start()), found.start()
         try:
-            value, end = decoder.raw_decode(text, start)
+            value, end = _DECODER.raw_decode(text, start)
         except json.JSONDecodeError as error:
             is_cut = not text[error.pos :].strip()
             line = first_line + text.rstrip().count("\n", 0, error.pos)

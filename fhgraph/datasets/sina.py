@@ -12,7 +12,7 @@ from fhgraph.thread import Post, Thread, as_name
 
 LABELS = {"0": "non-rumour", "1": "rumour"}
 UNDATED = "posts whose time is absent or incomplete, left without one"
-_CLOCK = re.compile(r"(\d\d|\d{4})-(\d\d?)-(\d\d?) (\d\d?):(\d\d)(?::(\d\d))?")
+_CLOCK = re.compile(r"(\d\d)-(\d\d?)-(\d\d?) (\d\d?):(\d\d)(?::(\d\d))?")  # the year first
 _BEIJING = timezone(timedelta(hours=8))
 
 
@@ -20,10 +20,9 @@ def time(value: Any) -> datetime | None:
     """Pages were scraped as shown: in Beijing's time, and recent posts without their year."""
     try:
         if not (isinstance(value, str) and (clock := _CLOCK.fullmatch(value.strip()))):
-            return values.time(value)
+            return values.time(value, zone=_BEIJING)
         year, month, day, hour, minute, second = map(int, clock.groups("0"))
-        year += 2000 * (year < 100)
-        return datetime(year, month, day, hour, minute, second, tzinfo=_BEIJING).astimezone(UTC)
+        return datetime(2000 + year, month, day, hour, minute, second, tzinfo=_BEIJING).astimezone(UTC)
     except (ValueError, OverflowError):
         return None
 

@@ -19,4 +19,5 @@ def read(lines: Lines, mapped: Columns, report: Report) -> list[Table]:
     if re.match(workbooks.START, lines.start):
         found = workbooks.sheets(lines.as_stored(), lines.name, mapped, report)
         return [Table(name, sheet[0][0], sheet[1:]) for name, sheet in found.items()]
-    return [table.from_text(records.decoded(lines.rest(), lines.name, 1), lines.name, mapped)]
+    text = records.decoded(b"".join(lines.rest()), lines.name, 1)
+    return [table.from_text(text, lines.name, mapped)]

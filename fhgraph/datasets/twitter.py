@@ -102,7 +102,7 @@ def _values(text: str, kind: re.Pattern[str], name: str) -> dict[str, str]:
     """What a file says of each thread."""
     (pattern, form), values = _LINES[kind], dict[str, str]()
     for where, line in folders.lines(text, name):
-        if not (found := re.fullmatch(pattern, line)):
+        if not (found := re.fullmatch(pattern, line, re.ASCII)):
             raise InputError(f"{where}: expected {form}; restore the file")
         value = (found["value"] or "").strip()
         if kind is _LABELS and (value := plain(value)) not in TASKS["four-way"]:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from datetime import UTC, datetime
+from datetime import UTC, datetime, tzinfo
 from decimal import Decimal
 from email.utils import parsedate_to_datetime
 from typing import Any
@@ -49,8 +49,8 @@ def whole(text: str) -> str:
     return str(int(Decimal(text.replace(",", ".")))) if _DECIMAL.fullmatch(text) else text
 
 
-def time(value: Any, day_first: bool | None = None) -> datetime | None:
-    """UTC unless it says otherwise. Without `day_first`, 01/02/2024 is refused."""
+def time(value: Any, day_first: bool | None = None, zone: tzinfo = UTC) -> datetime | None:
+    """In `zone` unless it says otherwise. Without `day_first`, 01/02/2024 is refused."""
     if type(value) is datetime and value.tzinfo:
         return value
     text = "" if value is None or value != value else str(value).strip()
@@ -61,7 +61,7 @@ def time(value: Any, day_first: bool | None = None) -> datetime | None:
     for reader in (*readers, lambda text: _local(text, day_first)):
         try:
             found = reader(text.removesuffix(" UTC"))
-            return found.astimezone(UTC) if found.tzinfo else found.replace(tzinfo=UTC)
+            return (found if found.tzinfo else found.replace(tzinfo=zone)).astimezone(UTC)
         except (ValueError, OverflowError, OSError):
             continue
     raise InputError(

@@ -11,7 +11,7 @@ from fhgraph.thread import Post, Thread
 DEFAULT_TASK = "detection"
 _POSTS = re.compile(r"(?:^|/)Weibo/\d+\.json$")
 _LABELS = re.compile(r"(?:^|/)Weibo\.txt$")
-_LINE = re.compile(r"eid:(\d+)\s+label:([01])(?:\s|$)")
+_LINE = re.compile(r"eid:(\d+)\s+label:([01])(?:\s|$)", re.ASCII)
 
 
 def _posts(content: bytes) -> list[Post]:

@@ -29,9 +29,10 @@ def sheets(content: bytes, name: str, mapped: Columns, report: Report) -> dict[s
             tried = [cells for cells, _ in lines[: columns.ABOVE_HEADER]]
             found[title] = lines[tried.index(min(tried, key=lambda cells: _rank(cells, mapped))) :]
     absent = {title: columns.lacked(lines[0][0], mapped) for title, lines in found.items()}
-    fewest = min(map(len, absent.values()), default=0)
+    misfit = {title: ("text" in fields, len(fields)) for title, fields in absent.items()}
     for title, fields in absent.items():
-        if len(fields) > fewest and fields != ["parent"]:  # sources may have a sheet of their own
+        # Sources may have a sheet of their own.
+        if misfit[title] > min(misfit.values()) and fields != ["parent"]:
             report.pass_over(title)
             del found[title]
     return found
@@ -47,7 +48,7 @@ def _visible(content: bytes, name: str, report: Report) -> dict[str, Sheet]:
         if archive:
             _check_zip(archive, name)
         import python_calamine as calamine
-    except zipfile.BadZipFile as error:
+    except (zipfile.BadZipFile, NotImplementedError) as error:
         raise _unreadable(name, error) from error
     except ImportError:
         raise InputError(

@@ -115,10 +115,11 @@ def test_one_of_the_two_sets_is_chosen_with_its_events(read):
     assert read(twitter("twitter16")).format == "twitter16"
 
 
-def test_twitters_files_may_disagree_and_come_from_windows(read):
+@pytest.mark.parametrize("end", ["\r\n", "\r"])
+def test_twitters_files_may_disagree_and_come_from_other_systems(read, end):
     files = twitter() | {"all/twitter15/label.txt": f"true:{ID}\nTRUE:{ID + 1}\n\n"}
     files |= {"all/twitter15/tree/9.txt": files.pop(FIRST), "all/notes.txt": "x"}
-    dataset = read({name: "\ufeff" + text.replace("\n", "\r\n") for name, text in files.items()})
+    dataset = read({name: "\ufeff" + text.replace("\n", end) for name, text in files.items()})
     assert [t.label for t in dataset.threads] == ["true", None, None]
     assert dataset.report.skipped_threads.total() == 2
     assert "passed over: all/notes.txt" in dataset.report.summary()
@@ -178,7 +179,7 @@ def test_users_files_that_only_share_the_names_are_read_as_before(read):
 def test_ced(read):
     reposts = [
         repost("b", "", "no", date="2013-12-23 08:02:00"),
-        repost("a", "", date="2013-12-23 08:01:00"),
+        repost("a", "", date="2013/12/23 08:01"),
         repost("b", "a", "no", date="2013-12-23 08:02:00"),
         repost("c", "", "?", date="12月23日 08:00"),
     ]

@@ -50,7 +50,19 @@ def x(name, parent, root):
     }
 
 
-@pytest.mark.parametrize("platform", [reddit, mastodon, x])
+def convokit(name, parent, root):
+    fields = {"speaker": "someone", "meta": {}, "timestamp": None}
+    return {"id": name, "text": name, "reply-to": parent, "conversation_id": root, **fields}
+
+
+def telegram(name, parent, root):
+    """Every chat has the same numbers."""
+    own, above = (one and int(one.partition("b")[2]) + 1 for one in (name, parent))
+    message = {"id": own, "type": "message", "text": name, "reply_to_message_id": above}
+    return {"id": root, "type": "private_group", "messages": [message]}
+
+
+@pytest.mark.parametrize("platform", [reddit, mastodon, x, convokit, telegram])
 @given(st.lists(trees, min_size=1, max_size=5), st.integers(0, 99))
 def test_posts_in_any_order_with_gaps_and_copies(tmp_path, platform, forest, seed):
     records = [

@@ -53,6 +53,8 @@ def read(format: str, records: Iterable[Record], file: str, report: Report) -> I
     for value, where, array in records:
         with _blamed(format, where):
             rows = list(adapter.rows(value, report))
+            if not all(isinstance(row.post.text, str) for row in rows):
+                raise TypeError("a post's text is no string")
             for field, key in columns.added(tuple(value)) if rows else ():
                 setattr(rows[0], field, as_label(value[key], field))
                 if field == "label":
@@ -91,7 +93,7 @@ def _blamed(format: str, where: str) -> Iterator[None]:
         yield
     except InputError as error:
         raise InputError(f"{where}: {error}") from None
-    except (LookupError, TypeError, AttributeError, ValueError) as error:
+    except (LookupError, TypeError, AttributeError, ValueError, OverflowError, RecursionError) as error:
         raise InputError(
             f"{where}: not a {format} record ({type(error).__name__}: {first_line(error)}); "
             "remove it, or choose another --format"

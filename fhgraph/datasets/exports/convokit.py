@@ -19,7 +19,7 @@ _COMPANION = re.compile(r"(?:conversations|speakers|users|corpus|index)\.json|in
 
 
 def recognises(record: dict[str, Any]) -> bool:
-    is_post = {"id", "text", "meta"} <= record.keys()
+    is_post = {"id", "meta"} <= record.keys()
     return is_post and all(record.keys() & set(names) for names in (_PARENT, _THREAD, _SPEAKER))
 
 
@@ -28,7 +28,7 @@ def rows(record: dict[str, Any], report: Report) -> Iterator[Row]:
         raise ValueError("an utterance has no id")
     parent, meta = _name(record, _PARENT), record.get("meta") or {}
     text, title = record["text"] or "", record.get("title") or ""
-    title = "" if parent or text.startswith(title) else title
+    title = "" if parent or text.split()[: len(title.split())] == title.split() else title
     if "subreddit" in meta:
         text = platforms.reddit_post({"title": title, "body": text}, name, parent, report).text
     elif title:
