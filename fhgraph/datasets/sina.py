@@ -22,7 +22,9 @@ def time(value: Any) -> datetime | None:
         if not (isinstance(value, str) and (clock := _CLOCK.fullmatch(value.strip()))):
             return values.time(value, zone=_BEIJING)
         year, month, day, hour, minute, second = map(int, clock.groups("0"))
-        return datetime(2000 + year, month, day, hour, minute, second, tzinfo=_BEIJING).astimezone(UTC)
+        return datetime(2000 + year, month, day, hour, minute, second, tzinfo=_BEIJING).astimezone(
+            UTC
+        )
     except (ValueError, OverflowError):
         return None
 

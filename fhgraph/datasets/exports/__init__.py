@@ -93,7 +93,14 @@ def _blamed(format: str, where: str) -> Iterator[None]:
         yield
     except InputError as error:
         raise InputError(f"{where}: {error}") from None
-    except (LookupError, TypeError, AttributeError, ValueError, OverflowError, RecursionError) as error:
+    except (
+        LookupError,
+        TypeError,
+        AttributeError,
+        ValueError,
+        OverflowError,
+        RecursionError,
+    ) as error:
         raise InputError(
             f"{where}: not a {format} record ({type(error).__name__}: {first_line(error)}); "
             "remove it, or choose another --format"
