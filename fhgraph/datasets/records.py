@@ -5,13 +5,15 @@ import json
 import re
 from collections import deque
 from collections.abc import Iterable, Iterator
-from io import BufferedIOBase
+from io import BufferedIOBase, BytesIO
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
-from fhgraph.datasets import unsupported
+from fhgraph.datasets import compressed, unsupported
 from fhgraph.errors import InputError
 
 MAX_RECORD_BYTES = 256 << 20
+_DECODER = json.JSONDecoder()
 _CONTENT = re.compile(r"[^\s\ufeff]|\Z")
 
 
@@ -29,7 +31,13 @@ class Lines:
     ) -> None:
         """`name` is for messages, and `file` the name within the data. Lines come as UTF-8."""
         self.name, self.file = name, file or name
-        self._chunks = _chunks(stream, name, encoding)
+        self.conversations: dict[str, dict[str, Any]] = {}  # from beside ConvoKit's utterances
+        self._content = compressed.Content(stream, name)
+        stored = iter(self._content)
+        self.start = next(stored, b"")  # the first bytes, unpacked but not decoded
+        unsupported.check_start(self.start, name)
+        self._stored = chain([self.start], stored)
+        self._chunks = _as_utf8(self._stored, name, encoding)
         self._ready: deque[bytes] = deque()
         self._partial = bytearray()
 
@@ -39,9 +47,26 @@ class Lines:
 
     def first(self) -> bytes:
         """The first line that is not blank, left in place."""
-        while not self.has_more and self._read():
-            pass
-        return next(filter(_has_content, self._ready), b"")
+        blank = 0
+        while not (found := next(filter(_has_content, islice(self._ready, blank, None)), b"")):
+            blank = len(self._ready)
+            if not self._read():
+                break
+        return found
+
+    def rest(self) -> Iterator[bytes]:
+        """All that is left, in large pieces, where its lines do not matter."""
+        ready, self._ready = b"".join([*self._ready, self._partial]), deque()
+        self._partial = bytearray()
+        return chain([ready], self._chunks)
+
+    def as_stored(self) -> bytes:
+        """In place of any line: the whole of a file that is not text."""
+        return b"".join(self._stored)
+
+    def lift_limit(self) -> None:
+        """For a reader that streams: the limit on a file's unpacked size protects memory."""
+        self._content.is_limited = False
 
     @property
     def has_more(self) -> bool:
@@ -51,9 +76,7 @@ class Lines:
         for chunk in self._chunks:
             whole, newline, rest = chunk.rpartition(b"\n")
             if newline:
-                self._ready += (
-                    line + newline for line in bytes(self._partial + whole).split(newline)
-                )
+                self._ready += BytesIO(self._partial + whole + newline)
                 self._partial = bytearray(rest)
                 return True
             self._partial += chunk
@@ -70,7 +93,7 @@ def is_json(lines: Lines) -> bool:
 def read(lines: Iterable[bytes], name: str) -> Iterator[Record]:
     """An array's items are records of their own, and so are the rows of pandas' `to_json()`."""
     arrays = 0
-    for value, line in _documents(iter(lines), name):
+    for value, line in _documents(lines, name):
         where = f"{name}, line {line}"
         if _is_by_column(value):
             numbers = next(iter(value.values()))
@@ -100,23 +123,19 @@ def check_encoding(encoding: str | None) -> None:
         ) from None
 
 
-def _chunks(stream: BufferedIOBase, name: str, encoding: str | None) -> Iterator[bytes]:
-    chunk = stream.read1(1 << 20)
-    unsupported.check_start(chunk, name)
+def _as_utf8(chunks: Iterator[bytes], name: str, encoding: str | None) -> Iterator[bytes]:
+    start = next(chunks)
     if encoding is None or codecs.lookup(encoding).name.startswith("utf-8"):
-        if b"\0" in chunk[:4]:  # UTF-16, whose Latin letters would pass for UTF-8
+        if b"\0" in start[:4]:  # UTF-16, whose Latin letters would pass for UTF-8
             raise _undecodable(f"{name}, line 1", "UTF-8")
-        while chunk:
-            yield chunk
-            chunk = stream.read1(1 << 20)
+        yield from chain([start], chunks)
         return
-    if chunk.startswith(codecs.BOM_UTF8):
+    if start.startswith(codecs.BOM_UTF8):
         raise InputError(f"{name} is marked as UTF-8, not {encoding}; leave out --encoding")
     decoder = codecs.getincrementaldecoder(encoding)()
     try:
-        while chunk:
+        for chunk in chain([start], chunks):
             yield decoder.decode(chunk).encode()
-            chunk = stream.read1(1 << 20)
         yield decoder.decode(b"", final=True).encode()
     except UnicodeError as error:
         raise _undecodable(name, f"{encoding} ({error})") from None
@@ -129,8 +148,8 @@ def _undecodable(where: str, encoding: str) -> InputError:
     )
 
 
-def _documents(lines: Iterator[bytes], name: str) -> Iterator[tuple[Any, int]]:
-    is_first = True
+def _documents(given: Iterable[bytes], name: str) -> Iterator[tuple[Any, int]]:
+    is_first, lines = True, iter(given)
     for number, line in enumerate(lines, 1):
         try:
             found = list(_parse(decoded(line, name, number), name, number))
@@ -138,7 +157,7 @@ def _documents(lines: Iterator[bytes], name: str) -> Iterator[tuple[Any, int]]:
             if not is_first:
                 raise
             content = bytearray(line)  # the first record spans lines, so this is not JSON Lines
-            for more in lines:
+            for more in given.rest() if isinstance(given, Lines) else lines:
                 content += more
                 _check_size(len(content), name)
             found = list(_parse(decoded(bytes(content), name, number), name, number))
@@ -151,11 +170,11 @@ class _Unfinished(InputError):
 
 
 def _parse(text: str, name: str, first_line: int) -> Iterator[tuple[Any, int]]:
-    decoder, line, start, end = json.JSONDecoder(), first_line, 0, 0
+    line, start, end = first_line, 0, 0
     while (found := _CONTENT.search(text, end)) and found[0]:
         line, start = line + text.count("\n", start, found.start()), found.start()
         try:
-            value, end = decoder.raw_decode(text, start)
+            value, end = _DECODER.raw_decode(text, start)
         except json.JSONDecodeError as error:
             is_cut = not text[error.pos :].strip()
             line = first_line + text.rstrip().count("\n", 0, error.pos)

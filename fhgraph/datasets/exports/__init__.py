@@ -7,11 +7,10 @@ row back into a record. It may have `groups(rows, report)`, where ancestry alone
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from functools import lru_cache
 from types import SimpleNamespace
 from typing import Any
 
-from fhgraph.datasets import columns
+from fhgraph.datasets import columns, layouts
 from fhgraph.datasets.dataset import Report
 from fhgraph.datasets.nested_columns import Cells
 from fhgraph.datasets.records import Record
@@ -32,13 +31,13 @@ def _as_adapter(entry: Any) -> Any:
     return SimpleNamespace(read=entry, recognises=lambda record: False)
 
 
+_BUILT_IN = ("bluesky", "convokit", "mastodon", "ragcl", "reddit", "telegram", "x", "youtube")
 ADAPTERS = Registry(
     "format",
-    {name: f"{__name__}.{name}" for name in ("bluesky", "mastodon", "reddit", "x", "youtube")},
+    {name: f"{__name__}.{name}" for name in _BUILT_IN},
     _as_adapter,
-    reserved=("pheme", "rumoureval", "jsonl", "table"),
+    reserved=(*layouts.ADAPTERS, "jsonl", "table"),
 )
-_ADDED = ("label", "post_label", "event", "split")  # by the user
 
 
 def of_table(sample: list[tuple[Cells, Row]]) -> str | None:
@@ -54,7 +53,9 @@ def read(format: str, records: Iterable[Record], file: str, report: Report) -> I
     for value, where, array in records:
         with _blamed(format, where):
             rows = list(adapter.rows(value, report))
-            for field, key in _added(tuple(value)) if rows else ():
+            if not all(isinstance(row.post.text, str) for row in rows):
+                raise TypeError("a post's text is no string")
+            for field, key in columns.added(tuple(value)) if rows else ():
                 setattr(rows[0], field, as_label(value[key], field))
                 if field == "label":
                     rows[0].label_header = key
@@ -68,7 +69,7 @@ def read_table(
     for cells, plain in table:
         with _blamed(format, plain.where):
             rows = list(adapter.rows(adapter.record(cells, plain), report))
-        for field in (*_ADDED, "thread", "label_header") if rows else ():
+        for field in (*columns.ADDED, "thread", "label_header") if rows else ():
             setattr(rows[0], field, getattr(rows[0], field) or getattr(plain, field))
         found += _placed(rows, plain.where, file, report)
     return found
@@ -86,19 +87,20 @@ def _placed(rows: list[Row], where: str, file: str, report: Report) -> list[Row]
     return rows
 
 
-@lru_cache
-def _added(keys: tuple[str, ...]) -> list[tuple[str, str]]:
-    found = columns.locate(keys, {})
-    return [(field, keys[found[field][0]]) for field in _ADDED if found[field]]
-
-
 @contextmanager
 def _blamed(format: str, where: str) -> Iterator[None]:
     try:
         yield
     except InputError as error:
         raise InputError(f"{where}: {error}") from None
-    except (LookupError, TypeError, AttributeError, ValueError) as error:
+    except (
+        LookupError,
+        TypeError,
+        AttributeError,
+        ValueError,
+        OverflowError,
+        RecursionError,
+    ) as error:
         raise InputError(
             f"{where}: not a {format} record ({type(error).__name__}: {first_line(error)}); "
             "remove it, or choose another --format"
