@@ -10,6 +10,7 @@ import json
 import re
 import sys
 from pathlib import Path
+from statistics import fmean
 
 from fhgraph.comparison import plots, report
 from fhgraph.runtime.figures import figure_at
@@ -24,6 +25,14 @@ TITLES = {
     "pheme5-k5": "PHEME-5, k = 5%",
     "pheme5-events": "PHEME-5, new events",
     "rumoureval2019-true-false": "RumourEval 2019, true or false",
+}
+OTHERS = {
+    "twitter15": "Twitter15",
+    "twitter16": "Twitter16",
+    "twitter15-events": "Twitter15, new events",
+    "twitter16-events": "Twitter16, new events",
+    "twitter-replies-folds": "Twitter15/16 with replies, true or false",
+    "drweibo": "DRWeibo, 1,821 threads",
 }
 
 
@@ -105,7 +114,19 @@ def reading() -> list[str]:
     return report.markdown_table(table)
 
 
+def others() -> list[str]:
+    methods = ["fhgraph", "bigcn", "gacl", "rbf"]
+    found = {title: [rows(name)[method] for method in methods] for name, title in OTHERS.items()}
+    table = [["", *methods]]
+    for title, own in found.items():
+        cells = (f"{report.estimate(r['macro_f1'], r)} ({r['micro_f1']['mean']:.3f})" for r in own)
+        table.append([title, *cells])
+    means = (fmean(row["macro_f1"]["mean"] for row in own) for own in zip(*found.values(), strict=True))
+    return report.markdown_table([*table, ["Mean", *(f"{mean:.3f}" for mean in means)]])
+
+
 TABLES = {
+    "others": others,
     "reading": reading,
     "default": lambda: changes(
         "fhgraph",

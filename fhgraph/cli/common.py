@@ -76,7 +76,7 @@ _SHARED: dict[str, dict[str, Any]] = {
         "help": "the class to flag, where its name does not show it",
     },
     "--report": {"metavar": "FILE.html", "help": "also write a page of ranked, explained threads"},
-    "--task": {"choices": TASKS, "help": "by default detection for PHEME, veracity for RumourEval"},
+    "--task": {"choices": TASKS, "help": "by default the dataset's own, as detection for PHEME"},
     "--split-seed": {"type": seed, "default": 0, "metavar": "N", "help": "of the 8:1:1 split"},
     "--resplit": {"action": "store_true", "help": "ignore the split that the data gives"},
     "--seed": {"type": seed, "default": 0, "metavar": "N", "help": "of everything but the split"},
