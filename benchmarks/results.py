@@ -121,7 +121,9 @@ def others() -> list[str]:
     for title, own in found.items():
         cells = (f"{report.estimate(r['macro_f1'], r)} ({r['micro_f1']['mean']:.3f})" for r in own)
         table.append([title, *cells])
-    means = (fmean(row["macro_f1"]["mean"] for row in own) for own in zip(*found.values(), strict=True))
+    means = (
+        fmean(row["macro_f1"]["mean"] for row in own) for own in zip(*found.values(), strict=True)
+    )
     return report.markdown_table([*table, ["Mean", *(f"{mean:.3f}" for mean in means)]])
 
 

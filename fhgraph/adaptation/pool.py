@@ -5,7 +5,6 @@ from functools import cached_property
 
 import numpy as np
 
-from fhgraph.adaptation.selection import choose
 from fhgraph.adaptation.update import updatable
 from fhgraph.methods.default import Default
 from fhgraph.methods.residual import Prior
@@ -46,6 +45,8 @@ class Pool:
 
     def select(self, model: TrainedModel, count: int) -> list[int]:
         """The positions of the threads most worth labelling, best first."""
+        from fhgraph.adaptation.selection import choose  # needs scikit-learn, slow to import
+
         residual, seen = updatable(model).residual, model.seen
         known, first = [], dict[str, int]()
         for i, (thread, (key, home)) in enumerate(zip(self.threads, self._keys, strict=True)):

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_matrix
 
 from fhgraph import datasets
 from fhgraph.encoding import BERT, E5
@@ -95,6 +94,8 @@ def tfidf(grams: Any, weights: np.ndarray) -> Any:
 
 
 def _counts(columns: np.ndarray, sizes: Sequence[int], width: int) -> Any:
+    from scipy.sparse import csr_matrix  # slow to import, and plain scoring needs none of SciPy
+
     ones, starts = np.ones(len(columns), np.float32), np.cumsum([0, *sizes])
     counts = csr_matrix((ones, columns, starts), (len(sizes), width))
     counts.sum_duplicates()

@@ -2,19 +2,20 @@
 
 import heapq
 from collections.abc import Iterable
+from itertools import batched
 from typing import Any
 
 from fhgraph.evidence.explanations import costly_fields
-from fhgraph.evidence.stories import stories
 from fhgraph.model.trained import TrainedModel
 from fhgraph.report import page
 from fhgraph.report.predictions import Prediction
 from fhgraph.runtime import parallel
 from fhgraph.runtime.files import StrPath
 from fhgraph.runtime.progress import progress
-from fhgraph.thread import Thread, in_batches
+from fhgraph.thread import Thread
 
-IN_FULL = 200  # threads, the highest scored, that get phrases and stance
+IN_FULL = 100  # threads, the highest scored, that get phrases and stance
+_TOGETHER = 20  # of those, so that the bar moves
 
 
 class Report:
@@ -44,6 +45,8 @@ class Report:
         self._stories.append(record.get("story"))
 
     def write(self, path: StrPath, evaluation: dict[str, Any] | None = None) -> None:
+        from fhgraph.evidence.stories import stories  # needs SciPy, which is slow to import
+
         with parallel.shared_by(None):  # other processes may have no report to write
             self._explain_top()
             names = self._stories
@@ -58,7 +61,7 @@ class Report:
         model, top = self.model, self._top
         found = (
             fields
-            for batch in in_batches(thread for _, _, thread, _ in top)
+            for batch in batched((thread for _, _, thread, _ in top), _TOGETHER)
             for fields in costly_fields(
                 model, batch, model.method.inspect(batch), model.method.reads(batch)
             )

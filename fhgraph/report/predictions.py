@@ -5,7 +5,6 @@ from typing import Any
 
 from fhgraph.evidence.explanations import explanations
 from fhgraph.evidence.fact_checks import FactCheckIndex
-from fhgraph.evidence.stories import stories
 from fhgraph.model.trained import TrainedModel
 from fhgraph.report import columns
 from fhgraph.runtime import parallel
@@ -47,6 +46,8 @@ def with_stories(
     model: TrainedModel, scored: Iterable[tuple[Thread, Prediction]]
 ) -> Iterator[tuple[Thread, Prediction]]:
     """Nothing comes until all are scored, since the last thread may join any story."""
+    from fhgraph.evidence.stories import stories  # needs SciPy, which is slow to import
+
     pairs = list(progress("Scoring", scored, unit=" threads"))
     names = stories(model.method, [t.id for t, _ in pairs], [t.source.text for t, _ in pairs])
     for (thread, record), name in zip(pairs, names, strict=True):

@@ -150,6 +150,14 @@ def test_one_command_lists_and_runs_the_others(run):
     assert f"version: {fhgraph.__version__}\n" in (BIN.parent / "CITATION.cff").read_text()
 
 
+def test_scoring_imports_neither_scipy_nor_scikit_learn(model):
+    code = (
+        f"import sys, fhgraph.cli.predict as p; p.main([{str(model)!r}, 'sample']);"
+        "print(sorted({'scipy', 'sklearn'} & sys.modules.keys()))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).endswith("\n[]\n")
+
+
 def test_help_needs_no_heavy_library():
     names = ", ".join(f"fhgraph.cli.{name}" for name in ["main", *COMMANDS])
     code = f"import sys, {names}; print(sorted({{'torch', 'sklearn'}} & sys.modules.keys()))"
