@@ -26,7 +26,6 @@ COMMANDS = {
     "`fhgraph-train`, no post cached": "train DATA --out model",
     "`fhgraph-train`": "train DATA --out model",
     "`fhgraph-predict`": "predict model DATA --out scores.jsonl",
-    "`fhgraph-predict --explain --report`": "predict model DATA --explain --report report.html",
     "`fhgraph-evaluate`": "evaluate model DATA",
     "`fhgraph-compare --methods fhgraph,rbf --seeds 1`": (
         "compare DATA --out command --methods fhgraph,rbf --seeds 1"
@@ -67,8 +66,6 @@ CALLS = {
     "`Detector.load`": (IMPORTED + "fhgraph.Detector", "fhgraph.Detector.load('model')"),
     "`adjust`": (DETECTOR, "detector.adjust(recall=0.9)"),
     "`predict` or `predict_proba`": (DETECTOR, "detector.predict(threads)"),
-    "`explain`": (DETECTOR, "detector.explain(threads)"),
-    "`report`": (DETECTOR, "detector.report(threads, 'report.html')"),
     "`evaluate`, the test part": (DETECTOR, "detector.evaluate(split.test)"),
     "`compare`, as above": (
         LOADED + "fhgraph.compare",
