@@ -9,8 +9,8 @@ import torch
 from torch import Tensor, cuda
 
 from fhgraph.contrast.network import ContrastNetwork
-from fhgraph.contrast.views import lay_out, make_views, rounded_up, two_views
-from fhgraph.datasets.graphs import shuffled_batches
+from fhgraph.contrast.views import lay_out, make_views, padded, rounded_up, two_views
+from fhgraph.datasets.graphs import Batch, shuffled_batches
 from fhgraph.nn.backends import CAPTURING
 from fhgraph.nn.training import Examples, Trainer
 
@@ -33,44 +33,30 @@ class CapturedTrainer(Trainer):
         usual = np.quantile([sizes[threads].sum() for threads in batches], 0.75, method="lower")
         self.posts = rounded_up(int(1.25 * usual), 64)
         self.loss = torch.compile(self._loss) if network.backend == "compiled" else self._loss
-        # A table that stays on the host sends each batch's rows to a small one on the device.
-        self.table = examples.graphs.features
-        if self.table.device.type != examples.graphs.device.type:
-            self.table = examples.graphs.gathered(np.zeros(self.posts, np.int64))
         # By the number of threads, of which an epoch's batches have two at most.
-        self.recorded: dict[int, tuple[Tensor, Callable[[], Tensor]]] = {}
+        self.recorded: dict[int, tuple[list[Tensor], Callable[[], Tensor]]] = {}
 
-    def step(self, threads: np.ndarray) -> Tensor:
-        if self.examples.graphs.sizes[threads].sum() > self.posts:
-            return super().step(threads)
-        numbers = torch.from_numpy(self._numbers(threads))
-        if len(threads) in self.recorded:
-            place, replay = self.recorded[len(threads)]
-            place.copy_(numbers, non_blocking=True)  # the graph reads this very tensor
+    def step(self, batch: Batch, labels: Tensor) -> Tensor:
+        if len(batch.x) > self.posts:
+            return super().step(batch, labels)
+        layout = lay_out(batch, two_views(batch, self.settings.edge_drop, self.rng), self.posts)
+        if len(labels) in self.recorded:
+            # The graph reads these very tensors. Rows of an earlier batch count as padding.
+            inputs, replay = self.recorded[len(labels)]
+            for place, new in zip(inputs, (batch.x, layout, labels), strict=True):
+                place[: len(new)].copy_(new, non_blocking=True)
             return replay()
-        place = numbers.to(self.table.device)
-        has_branches = self.network.backend == "captured"  # see `side_by_side`
+
+        x = padded(batch.x, self.posts, batch.x.dtype)
+        inputs = [x, layout.to(x.device), labels]
         loss, replay = run_and_record(
-            lambda: self.descend(self.loss(place), has_branches), self.optimizer, place.device
+            lambda: self.descend(self.loss(*inputs)), self.optimizer, x.device
         )
-        self.recorded[len(threads)] = place, replay
+        self.recorded[len(labels)] = inputs, replay
         return loss
 
-    def _numbers(self, threads: np.ndarray) -> np.ndarray:
-        """All that the device is told of a batch: its layout, its posts' rows and its threads."""
-        graphs = self.examples.graphs
-        rows, parents = graphs.forest(threads)
-        if self.table is not graphs.features:
-            self.table[: len(rows)], rows = graphs.gathered(rows), np.arange(len(rows))
-        edges = two_views(parents, self.settings.edge_drop, self.rng)
-        layout = lay_out(edges, graphs.sizes[threads], self.posts)
-        parts = [layout.flatten(), np.resize(rows, self.posts), threads]
-        return np.concatenate(parts, dtype=np.int32)
-
-    def _loss(self, numbers: Tensor) -> Tensor:
-        layout, rows, threads = numbers.tensor_split([3 * self.posts, 4 * self.posts])
-        x, labels = self.table.index_select(0, rows), self.examples.labels.index_select(0, threads)
-        views = make_views(layout.view(3, -1), len(threads))
+    def _loss(self, x: Tensor, layout: Tensor, labels: Tensor) -> Tensor:
+        views = make_views(layout, len(labels))
         return self.network.objective(x, views, labels, self.class_weights)
 
 

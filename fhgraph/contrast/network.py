@@ -20,7 +20,6 @@ from fhgraph.nn.layers import GCN, Bilinear, Dropout
 from fhgraph.nn.network import Network
 from fhgraph.nn.sparse import Matrix
 from fhgraph.runtime.hardware import fast_precision
-from fhgraph.runtime.streams import side_by_side
 
 # oneDNN writes a bfloat16 kernel for each new shape, so rows come in multiples of this.
 _ROWS = 128
@@ -51,17 +50,14 @@ class ContrastNetwork(Network):
         if self.training and x.device.type == "cpu" and fast_precision(x.device) == "bfloat16":
             step = _ROWS
             x = padded(x, rounded_up(len(x), step), torch.bfloat16)
-        views = make_views(torch.from_numpy(lay_out(edges, batch.sizes, len(x))), len(batch.sizes))
+        views = make_views(lay_out(batch, edges, len(x)), len(batch.sizes))
         return x, trimmed(views, self.backend, x.device, step)
 
     def represent(self, x: Tensor, views: Views[Matrix]) -> tuple[Tensor, Tensor, Tensor]:
         """The source's text [B, H]; and in each view the propagation and the graph [V, B, H]."""
         x = self.feature_dropout(x)
-        (text, propagation), graph = side_by_side(
-            x.device,
-            lambda: self.around_source(x, views),
-            lambda: views.mean.times(self.whole(x, views.whole)),  # (12, 13)
-        )
+        text, propagation = self.around_source(x, views)
+        graph = views.mean.times(self.whole(x, views.whole))  # (12, 13)
         return text, propagation, graph.float().view_as(propagation)
 
     def around_source(self, x: Tensor, views: Views[Matrix]) -> tuple[Tensor, Tensor]:
@@ -73,29 +69,25 @@ class ContrastNetwork(Network):
     def loss(
         self, batch: Batch, labels: Tensor, class_weights: Tensor | None, rng: np.random.Generator
     ) -> Tensor:
-        x, views = self.prepare(batch, two_views(batch.parents, self.settings.edge_drop, rng))
+        x, views = self.prepare(batch, two_views(batch, self.settings.edge_drop, rng))
         return self.objective(x, views, labels, class_weights)
 
     def objective(
         self, x: Tensor, views: Views[Matrix], labels: Tensor, class_weights: Tensor | None
     ) -> Tensor:
         parts = self.represent(x, views)
-        supervised, contrast = side_by_side(
-            x.device,
-            lambda: F.cross_entropy(self.head(_joined(*parts)), labels, class_weights),  # (19)
-            lambda: self.contrast(*parts),
-        )
-        return supervised + self.settings.contrast * contrast
+        supervised = F.cross_entropy(self.head(_joined(*parts)), labels, class_weights)  # (19)
+        return supervised + self.settings.contrast * self.contrast(*parts)
 
     def contrast(self, text: Tensor, propagation: Tensor, graph: Tensor) -> Tensor:
         s = self.settings
-        node_node, node_graph, graph_graph = side_by_side(
-            text.device,
-            lambda: pair_loss(self.node_node(text, propagation), s.alpha),
-            lambda: pair_loss(self.node_graph(self.to_graph_space(text), graph), s.alpha),
-            lambda: graph_graph_loss(graph, s.temperature),
+        return joint_loss(
+            pair_loss(self.node_node(text, propagation), s.alpha),
+            pair_loss(self.node_graph(self.to_graph_space(text), graph), s.alpha),
+            graph_graph_loss(graph, s.temperature),
+            s.beta,
+            s.gamma,
         )
-        return joint_loss(node_node, node_graph, graph_graph, s.beta, s.gamma)
 
 
 def _joined(text: Tensor, propagation: Tensor, graph: Tensor) -> Tensor:

@@ -12,8 +12,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from fhgraph.nn.graph import kept_edges, pooling, tree_adjacency
-from fhgraph.nn.sparse import Forest, Matrix, Readout, Sparse
+from fhgraph.datasets.graphs import Batch
+from fhgraph.nn.graph import drop_edges, pooling, tree_adjacency
+from fhgraph.nn.sparse import Entries, Matrix, Sparse
 from fhgraph.runtime.hardware import to_device
 
 M = TypeVar("M", bound=Matrix, covariant=True)
@@ -29,45 +30,49 @@ class Views(NamedTuple, Generic[M]):  # noqa: UP046 (mypy would infer invariance
     near: Tensor | None = None  # once trimmed: the only posts that `propagation` reads
 
 
-def two_views(parents: np.ndarray, edge_drop: float, rng: np.random.Generator) -> list[np.ndarray]:
+def two_views(batch: Batch, edge_drop: float, rng: np.random.Generator) -> list[np.ndarray]:
     """The posts' parents as they are, and with a random share of the edges dropped."""
-    return [parents, np.where(kept_edges(len(parents), edge_drop, rng), parents, -1)]
+    posts = np.arange(len(batch.parents))
+    parents, children = drop_edges(np.stack([batch.parents, posts]), edge_drop, rng)
+    perturbed = np.full_like(batch.parents, -1)
+    perturbed[children] = parents
+    return [batch.parents, perturbed]
 
 
-def lay_out(edges: Sequence[np.ndarray], sizes: np.ndarray, posts: int) -> np.ndarray:
+def lay_out(batch: Batch, edges: Sequence[np.ndarray], posts: int) -> Tensor:
     """[V + 1, posts]: each view's parents, then each post's thread's size. Padding has -1 in all.
 
-    The first view must have every edge.
+    The first view must be `batch.parents` itself.
     """
     layout = np.full((len(edges) + 1, posts), -1, np.int32)
-    layout[:, : len(edges[0])] = [*edges, np.repeat(sizes, sizes)]
-    return layout
+    layout[:, : len(batch.parents)] = [*edges, np.repeat(batch.sizes, batch.sizes)]
+    return torch.from_numpy(layout)
 
 
-def make_views(layout: Tensor, threads: int) -> Views[Forest | Readout]:
+def make_views(layout: Tensor, threads: int) -> Views[Entries]:
     """No shape here depends on the values, so a CUDA graph can replay it. Spare entries are 0."""
     parents, sizes = layout[:-1].long(), layout[-1]
-    views, posts = parents.shape
+    (views, posts), nodes = parents.shape, parents.numel()
     view = torch.arange(views, device=layout.device)[:, None]
-    is_root = parents < 0
-    square = tree_adjacency(parents.where(is_root, parents + view * posts).flatten())
-    shared = square._replace(copies=torch.ones_like(is_root))
+    parents = torch.where(parents < 0, parents, parents + view * posts).flatten()
+    square = rows, columns, weights, _ = tree_adjacency(parents)
+    shared = square._replace(columns=columns % posts, shape=(nodes, posts))
 
-    is_source = is_root[0] & (sizes > 0)
+    is_source = (layout[0] < 0) & (sizes > 0)
     thread = is_source.cumsum(0) - 1
     sources = torch.searchsorted(thread, torch.arange(threads, device=layout.device))
     thread, is_source = (thread + view * threads).flatten(), is_source.repeat(views)
-    masked = square._replace(copies=~is_source.view(views, posts))
-    # The source's row of the matrix: itself, and the replies that still link to it.
-    row = square.own.where(is_source, square.link) * is_source.index_select(0, square.above)
-    to_source = Readout(thread, row, views * threads)
+    # Leaving out its column masks the source.
+    masked = shared._replace(weights=weights * ~is_source.index_select(0, columns))
+    pooled = (views * threads, nodes)
+    to_source = Entries(
+        thread.index_select(0, rows), columns, weights * is_source.index_select(0, rows), pooled
+    )
     mean = pooling(thread, sizes.repeat(views), views * threads)
     return Views((shared, square), (masked, to_source), mean, sources)
 
 
-def trimmed(
-    views: Views[Forest | Readout], backend: str, device: torch.device, step: int
-) -> Views[Sparse]:
+def trimmed(views: Views[Entries], backend: str, device: torch.device, step: int) -> Views[Sparse]:
     """The same products with less work: only posts within two replies can reach a source.
 
     Their number is rounded up to a multiple of `step`.
@@ -80,10 +85,7 @@ def trimmed(
     near, place = _renumbered(columns, inner.shape[1])
     near = np.resize(near, rounded_up(len(near), step))
     inner = Sparse(rows, place[columns], inner.weights[kept], (len(hidden), len(near)), backend)
-    whole = (
-        views.whole[0].on_host(backend),
-        replace(views.whole[1].on_host(backend), symmetric=True),
-    )
+    whole = views.whole[0].on_host(backend), views.whole[1].on_host(backend, symmetric=True)
     sources, near_posts = to_device(views.sources.numpy(), device), to_device(near, device)
     return Views(whole, (inner, outer), views.mean.on_host(backend), sources, near_posts)
 

@@ -59,19 +59,11 @@ class GraphDataset:
         return len(self.sizes)
 
     def batch(self, threads: np.ndarray) -> Batch:
-        rows, parents = self.forest(threads)
-        inner = None if self.inner is None else self.inner[to_device(threads, self.device)]
-        return Batch(self.gathered(rows), parents, self.sizes[threads], inner)
-
-    def forest(self, threads: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """A batch's posts: each one's row in the table, and its parent among them."""
         posts, source = self._posts(threads)
         parents = self.parents[posts]
-        return self.rows[posts], np.where(parents < 0, -1, parents + source)
-
-    def gathered(self, rows: np.ndarray) -> Tensor:
-        found = self.features.index_select(0, to_device(rows, self.features.device))
-        return found.to(self.device, non_blocking=True)
+        parents = np.where(parents < 0, -1, parents + source)
+        inner = None if self.inner is None else self.inner[to_device(threads, self.device)]
+        return Batch(self._gathered(posts), parents, self.sizes[threads], inner)
 
     def without(self, threads: np.ndarray, replies: np.ndarray) -> Self:
         """A copy of each thread less one reply, whose own replies move up to its parent."""
@@ -89,7 +81,7 @@ class GraphDataset:
 
     def sources(self) -> Tensor:
         """Every source's features: [threads, width]."""
-        return self.gathered(self.rows[self.starts])
+        return self._gathered(self.starts)
 
     def batches(self) -> Iterator[Batch]:
         """Every thread in order, in batches of a bounded number of posts."""
@@ -101,6 +93,10 @@ class GraphDataset:
         sizes = self.sizes[threads]
         source = np.repeat(sizes.cumsum() - sizes, sizes)
         return np.repeat(self.starts[threads], sizes) + np.arange(len(source)) - source, source
+
+    def _gathered(self, posts: np.ndarray) -> Tensor:
+        rows = to_device(self.rows[posts], self.features.device)
+        return self.features.index_select(0, rows).to(self.device, non_blocking=True)
 
 
 def shuffled_batches(count: int, size: int, rng: np.random.Generator) -> list[np.ndarray]:

@@ -1,7 +1,6 @@
 """Adjacency, pooling and edge dropping. An edge list is [2, edges]: from, to.
 
-What gives a `Forest` or a `Readout` has no shape that depends on values, so a CUDA graph can
-replay it.
+What gives `Entries` has no shape that depends on values, so a CUDA graph can replay it.
 """
 
 import numpy as np
@@ -9,7 +8,7 @@ import torch
 from torch import Tensor
 
 from fhgraph.datasets.graphs import Batch
-from fhgraph.nn.sparse import Entries, Forest, Readout, Sparse
+from fhgraph.nn.sparse import Entries, Sparse
 from fhgraph.runtime.hardware import to_device
 
 
@@ -23,13 +22,8 @@ def both_ways(edges: np.ndarray) -> np.ndarray:
     return np.concatenate([edges, edges[::-1]], 1)
 
 
-def kept_edges(count: int, share: float, rng: np.random.Generator) -> np.ndarray:
-    """Whether each edge stays, when that share of them is dropped."""
-    return rng.random(count) >= share
-
-
 def drop_edges(edges: np.ndarray, share: float, rng: np.random.Generator) -> np.ndarray:
-    return edges[:, kept_edges(edges.shape[1], share, rng)]
+    return edges[:, rng.random(edges.shape[1]) >= share]
 
 
 def gcn_normalised(matrix: Entries) -> Entries:
@@ -52,18 +46,19 @@ def adjacency(edges: np.ndarray, nodes: int, backend: str, *, normalised: bool =
     return (gcn_normalised(matrix) if normalised else matrix).on_host(backend)
 
 
-def tree_adjacency(parents: Tensor) -> Forest:
-    """A GCN's matrix for undirected reply edges, normalised as in `gcn_normalised`."""
-    is_linked = parents >= 0
-    above = parents.where(is_linked, torch.arange(len(parents), device=parents.device))
-    links = is_linked.float()
-    scale = (links + 1).index_add_(0, above, links).rsqrt()
-    return Forest(above, scale * scale, links * scale * scale.index_select(0, above))
+def tree_adjacency(parents: Tensor) -> Entries:
+    """A GCN's matrix for undirected reply edges. A post without a parent has an entry of 0."""
+    nodes, is_linked = torch.arange(len(parents), device=parents.device), parents >= 0
+    above, links = parents.where(is_linked, nodes), is_linked.float()
+    rows, columns = torch.cat([nodes, nodes, above]), torch.cat([above, nodes, nodes])
+    weights = torch.cat([links, torch.ones_like(links), links])
+    return gcn_normalised(Entries(rows, columns, weights, (len(nodes),) * 2))
 
 
-def pooling(graph_of: Tensor, divisors: Tensor, graphs: int) -> Readout:
-    """Sums each graph's nodes over their divisors. One of -1 leaves a node out."""
-    return Readout(graph_of, divisors.reciprocal().clamp(min=0), graphs)
+def pooling(graph_of: Tensor, divisors: Tensor, graphs: int) -> Entries:
+    """[graphs, nodes]: sums each graph's nodes over their divisors. One of -1 leaves a node out."""
+    nodes = torch.arange(len(graph_of), device=graph_of.device)
+    return Entries(graph_of, nodes, divisors.reciprocal().clamp(min=0), (graphs, len(nodes)))
 
 
 def readout(sizes: np.ndarray, backend: str = "torch", *, mean: bool = True) -> Sparse:

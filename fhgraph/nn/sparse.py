@@ -25,63 +25,11 @@ class Entries(NamedTuple):
         messages = x.index_select(0, self.columns) * self.weights[:, None]
         return x.new_zeros(self.shape[0], x.shape[1]).index_add_(0, self.rows, messages)
 
-    def on_host(self, backend: str = "torch") -> "Sparse":
-        entries = _nonzero(self.rows.numpy(), self.columns.numpy(), self.weights.numpy())
-        return Sparse(*entries, self.shape, backend)
-
-
-class Forest(NamedTuple):
-    """A symmetric matrix with the pattern of some trees, on the device.
-
-    Only a third of its entries, those from a node up to its parent, need a scattered sum.
-    """
-
-    above: Tensor  # [nodes]: each one's parent, or a root itself
-    own: Tensor  # [nodes]: the diagonal
-    link: Tensor  # [nodes]: the weight of the edge to the parent, or 0
-    copies: Tensor | None = None  # [views, posts]: if given, the nodes are `x` times each row
-
-    def times(self, x: Tensor) -> Tensor:
-        if self.copies is not None:
-            x = (self.copies[:, :, None] * x).flatten(0, 1)
-        link = self.link[:, None]
-        downward = (x * self.own[:, None]).addcmul_(x.index_select(0, self.above), link)
-        return downward.index_add_(0, self.above, x * link)
-
     def on_host(self, backend: str = "torch", *, symmetric: bool = False) -> "Sparse":
-        above, own, link = self.above.numpy(), self.own.numpy(), self.link.numpy()
-        nodes, width = np.arange(len(above)), len(above)
-        rows, columns = np.concatenate([nodes, nodes, above]), np.concatenate([above, nodes, nodes])
-        weights = np.concatenate([link, own, link])
-        if self.copies is not None:
-            views, width = self.copies.shape
-            weights *= self.copies.numpy().take(columns)
-            columns = np.tile(nodes[:width], views).take(columns)
-        return Sparse(*_nonzero(rows, columns, weights), (len(nodes), width), backend, symmetric)
-
-
-class Readout(NamedTuple):
-    """[graphs, nodes], on the device: the weighted sum of each graph's nodes."""
-
-    graph_of: Tensor  # [nodes]
-    weights: Tensor  # [nodes]
-    graphs: int
-
-    def times(self, x: Tensor) -> Tensor:
-        sums = x.new_zeros(self.graphs, x.shape[1])
-        return sums.index_add_(0, self.graph_of, x * self.weights[:, None])
-
-    def on_host(self, backend: str = "torch") -> "Sparse":
-        nodes = np.arange(len(self.weights))
-        entries = _nonzero(self.graph_of.numpy(), nodes, self.weights.numpy())
-        return Sparse(*entries, (self.graphs, len(nodes)), backend)
-
-
-def _nonzero(
-    rows: np.ndarray, columns: np.ndarray, weights: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    kept = np.flatnonzero(weights != 0)
-    return rows[kept], columns[kept], weights[kept]
+        """Without its zeros."""
+        rows, columns, weights = self.rows.numpy(), self.columns.numpy(), self.weights.numpy()
+        kept = np.flatnonzero(weights != 0)
+        return Sparse(rows[kept], columns[kept], weights[kept], self.shape, backend, symmetric)
 
 
 @dataclass
@@ -119,7 +67,7 @@ class Sparse:
     __matmul__ = times
 
 
-Matrix = Forest | Readout | Sparse
+Matrix = Entries | Sparse
 
 
 class _Product(torch.autograd.Function):

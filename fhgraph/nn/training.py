@@ -10,12 +10,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from fhgraph.datasets.graphs import GraphDataset, shuffled_batches
+from fhgraph.datasets.graphs import Batch, GraphDataset, shuffled_batches
 from fhgraph.errors import InputError
 from fhgraph.evaluation.metrics import validation_score
-from fhgraph.nn.graph import take
 from fhgraph.nn.network import Network
 from fhgraph.nn.settings import SupervisedSettings
+from fhgraph.runtime.hardware import to_device
 from fhgraph.runtime.progress import progress
 
 _DIVERGED = "training diverged; lower the learning rate"
@@ -70,19 +70,20 @@ class Trainer:
     def epoch(self) -> float:
         """One pass over the examples; returns the last batch's loss."""
         self.network.train()
+        graphs, labels = self.examples.graphs, self.examples.labels
         for drawn in shuffled_batches(len(self.pool), self.settings.batch_size, self.rng):
-            loss = self.step(self.pool[drawn])
+            threads = self.pool[drawn]
+            loss = self.step(graphs.batch(threads), labels[to_device(threads, labels.device)])
         if not np.isfinite(last := loss.item()):  # the only wait for the device
             raise InputError(_DIVERGED)
         return last
 
-    def step(self, threads: np.ndarray) -> Tensor:
-        batch, labels = self.examples.graphs.batch(threads), take(self.examples.labels, threads)
+    def step(self, batch: Batch, labels: Tensor) -> Tensor:
         return self.descend(self.network.loss(batch, labels, self.class_weights, self.rng))
 
-    def descend(self, loss: Tensor, retain_graph: bool = False) -> Tensor:
+    def descend(self, loss: Tensor) -> Tensor:
         self.optimizer.zero_grad()
-        loss.backward(retain_graph=retain_graph)
+        loss.backward()
         self.optimizer.step()
         return loss.detach()
 

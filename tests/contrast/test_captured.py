@@ -16,6 +16,7 @@ from torch.utils._pytree import tree_leaves
 from fhgraph import Detector, InputError
 from fhgraph.contrast.captured import contrast_trainer
 from fhgraph.contrast.network import ContrastNetwork, ContrastOnly
+from fhgraph.contrast.views import lay_out, two_views
 from fhgraph.datasets.graphs import GraphDataset
 from fhgraph.methods import METHODS
 from fhgraph.nn.training import Examples, Trainer
@@ -89,31 +90,23 @@ def trainer(kind, settings, backend, device):
 def test_captured_steps_train_as_plain_ones_do(device, kind, backend, monkeypatch):
     plain, captured = trainer(kind, STEADY, "torch", "cpu"), trainer(kind, STEADY, backend, device)
     expected, oversize, step = [plain.epoch() for _ in range(3)], [], Trainer.step
-    monkeypatch.setattr(Trainer, "step", lambda s, some: oversize.append(some) or step(s, some))
+    monkeypatch.setattr(Trainer, "step", lambda s, b, y: oversize.append(len(b.x)) or step(s, b, y))
     assert [captured.epoch() for _ in range(3)] == pytest.approx(expected, rel=1e-3)
-    assert len(oversize) == 3 and all(60 in threads for threads in oversize)
+    assert len(oversize) == 3 and min(oversize) > captured.posts
     assert set(captured.recorded) == {7, 8}
     weights = (each.network.state_dict() for each in (plain, captured))
     assert_close(*weights, check_device=False, atol=1e-3, rtol=1e-3)
 
 
-@pytest.mark.gpu
-def test_features_that_stay_on_the_host_train_alike(monkeypatch):
-    resident = trainer(ContrastNetwork, STEADY, "captured", "cuda")
-    monkeypatch.setattr("fhgraph.datasets.graphs.has_room", lambda device, features: False)
-    streamed = trainer(ContrastNetwork, STEADY, "captured", "cuda")
-    assert streamed.examples.graphs.features.is_cpu
-    for _ in range(3):
-        assert streamed.epoch() == pytest.approx(resident.epoch(), rel=1e-3)
-
-
 def test_a_step_compiles_without_a_break():
     captured = trainer(ContrastNetwork, replace(STEADY, dropout=0.5), "captured", "cpu")
-    numbers = torch.from_numpy(captured._numbers(np.arange(8)))
+    batch = captured.examples.graphs.batch(np.arange(8))
+    layout = lay_out(batch, two_views(batch, 0.2, captured.rng), len(batch.x))
+    inputs = batch.x, layout, captured.examples.labels[:8]
     compiled = torch.compile(captured.loss, backend="aot_eager", fullgraph=True)
-    assert compiled(numbers) != compiled(numbers)  # dropout
+    assert compiled(*inputs) != compiled(*inputs)  # dropout
     captured.network.eval()
-    assert_close(compiled(numbers), captured.loss(numbers))
+    assert_close(compiled(*inputs), captured.loss(*inputs))
 
 
 @pytest.mark.parametrize("backend", ["captured", "compiled"])

@@ -15,7 +15,7 @@ from torch_geometric.utils import to_undirected
 
 from fhgraph.contrast.losses import graph_graph_loss, joint_loss, pair_loss
 from fhgraph.contrast.network import ContrastNetwork
-from fhgraph.contrast.views import lay_out, make_views, two_views
+from fhgraph.contrast.views import two_views
 from fhgraph.datasets.graphs import GraphDataset
 from fhgraph.methods import METHODS
 from fhgraph.nn.layers import Dropout
@@ -56,7 +56,7 @@ def assert_same_gradients(pairs):
 @given(st.lists(trees, min_size=1, max_size=4))
 def test_gcn_outputs_and_gradients_match_gcnconv(graphs):
     batch, (ours, peer, pairs) = batch_of(graphs), twins()
-    edges = two_views(batch.parents, 0.4, np.random.default_rng(0))
+    edges = two_views(batch, 0.4, np.random.default_rng(0))
     x, roots = batch.x.clone().requires_grad_(), torch.tensor(batch.sources)
     owner = torch.repeat_interleave(torch.tensor(batch.sizes))
     expected = torch.stack(
@@ -73,18 +73,9 @@ def test_gcn_outputs_and_gradients_match_gcnconv(graphs):
     assert_same_gradients([pair for pair in pairs if pair[1].grad is not None])
 
 
-@given(st.lists(trees, min_size=1, max_size=4), st.integers(0, 5))
-def test_padded_views_on_the_device_give_what_trimmed_ones_do(graphs, spare):
-    batch, network = batch_of(graphs), twins()[0]
-    edges = two_views(batch.parents, 0.4, np.random.default_rng(0))
-    x = torch.cat([batch.x, torch.randn(spare, WIDTH)])
-    views = make_views(torch.from_numpy(lay_out(edges, batch.sizes, len(x))), len(graphs))
-    assert_close(network.represent(x, views), network.represent(*network.prepare(batch, edges)))
-
-
 def test_the_whole_loss_is_the_yardsticks(monkeypatch):
     batch, (ours, peer, pairs), labels = batch_of(TREES), twins(), torch.tensor([0, 1, 1, 0])
-    _, dropped = two_views(batch.parents, PAPER.edge_drop, np.random.default_rng(0))
+    _, dropped = two_views(batch, PAPER.edge_drop, np.random.default_rng(0))
     assert (dropped != batch.parents).any()
     monkeypatch.setattr(pyg_reference, "dropout_edge", lambda *a, **k: (edge_index(dropped), None))
     parts = zip(TREES, batch.x.split(batch.sizes.tolist()), labels, strict=True)
