@@ -60,6 +60,7 @@ setup(
             "xlsxwriter>=3.2",
             "httpx>=0.29",
             "pytest>=9.2",
+            "pytest-xdist>=3.8",
             "hypothesis>=6.179",
             "ruff>=0.17,<0.18",
             "mypy>=2.5,<3",

@@ -109,8 +109,8 @@ def test_any_classifier_is_a_method(classifier):
 def test_a_classifiers_parameters_are_settings_and_another_cannot_stand_in(sample, tmp_path):
     fhgraph.register("mine", make_pipeline(LogisticRegression()))
     loose, tight = (
-        Detector("mine", encoder=ENCODER, logisticregression__C=c).fit(*sample[:2])
-        for c in (9, 1e-4)
+        Detector("mine", encoder=ENCODER, logisticregression__alpha=c).fit(*sample[:2])
+        for c in (0.1, 1e4)
     )
     assert (
         loose.predict_proba(sample.test)[:, 0].std()

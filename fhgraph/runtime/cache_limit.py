@@ -15,18 +15,25 @@ _KEPT = 0.8  # of the limit, so that evicting is rare
 
 def keep_within_limit() -> None:
     """Past the limit, evict from the least recently written store first, oldest entries first."""
+    limit, before = _limit(), math.inf
+    # Again, since eviction leaves some pages of the index part full.
+    while limit < (total := sum(size for _, size, _ in _stores())) < before:
+        excess, before = total - _KEPT * limit, total
+        for _, size, name in _stores():
+            if excess > 0 and size:
+                Store(name, is_durable=False).evict(min(1, excess / size))
+                excess -= size
+
+
+def _stores() -> list[tuple[int, int, str]]:
+    """Each one's time of writing, size and name, oldest first."""
     stores = []
     for path in cache_folder().glob("*.sqlite"):
         if path.name.startswith(_EVICTABLE):
             with suppress(FileNotFoundError):  # another process has set it aside
                 state = path.stat()
                 stores.append((state.st_mtime_ns, state.st_size, path.stem))
-    total, limit = sum(size for _, size, _ in stores), _limit()
-    excess = total - _KEPT * limit if total > limit else 0
-    for _, size, name in sorted(stores):
-        if excess > 0 and size:
-            Store(name, is_durable=False).evict(min(1, excess / size))
-            excess -= size
+    return sorted(stores)
 
 
 def _limit() -> float:
