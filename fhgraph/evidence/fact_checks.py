@@ -29,7 +29,7 @@ from fhgraph.methods.base import Method
 from fhgraph.runtime.files import StrPath
 
 # docs/evidence.md has the measurements behind these.
-CUT = 0.12
+CUT = 0.105
 SHOWN = 3
 _RANKS = 10  # the runners-up are those after the shown ones, down to this rank
 # Their mean score is held within these: a small file has no rival to a chance likeness, and where
