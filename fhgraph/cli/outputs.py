@@ -7,20 +7,13 @@ from fhgraph.datasets.data_files import may_be_data
 from fhgraph.errors import InputError
 from fhgraph.runtime.files import MODEL_SUFFIXES
 
+_INPUTS = ("data", "model", "encoder", "prompts", "synthetic", "classes", "topics", "fact_checks")
+
 
 def check_outputs(args: argparse.Namespace, *outputs: str | None) -> None:
     """Refuse at once an output file that is a folder, another output, or part of an input."""
-    names: tuple[str, ...] = (
-        "data",
-        "model",
-        "encoder",
-        "prompts",
-        "synthetic",
-        "classes",
-        "topics",
-    )
-    names += ("fact_checks",)
-    inputs = [Path(found).expanduser() for name in names if (found := getattr(args, name, None))]
+    inputs = [Path(found).expanduser() for name in _INPUTS if (found := getattr(args, name, None))]
+    inputs += [Path(file).expanduser() for file in getattr(args, "labels", None) or ()]
     inputs += [Path("/dev/stdin")] * (args.data == "-")  # which may be a redirected file
     paths = [Path(out).resolve() for out in outputs if out]
     if len(set(paths)) < len(paths):

@@ -108,6 +108,9 @@ def test_from_a_dump_to_an_adapted_model(run, model, dump):
     assert before == {path.name: path.read_bytes() for path in model.iterdir()}
     assert "reviewer's work" in run("label", model, "dump.jsonl", "--out", "first.csv", status=2)
 
+    joined = "dump.jsonl", "--labels", "first.csv"
+    assert "is an input" in run("data", *joined, "--out", "first.csv", status=2)
+
     Path("undo.csv").write_text(f"id,label\n{picked[0]['id']},\n")
     update = "train", "dump.jsonl", "--labels", "undo.csv", "--from", "second", "--out"
     result = json.loads(run(*update, "third", "--json"))
