@@ -61,4 +61,5 @@ class Pool:
     @cached_property
     def _keys(self) -> list[tuple[str, tuple[str, str]]]:
         """Each one's `content_key`, and its whole thread's id and key."""
-        return [(content_key(thread), whole(thread)) for thread in self.threads]
+        pairs = ((thread, whole(thread)) for thread in self.threads)
+        return [(content_key(thread) if thread.within else home[1], home) for thread, home in pairs]

@@ -108,10 +108,10 @@ def compare(
     if any(variant.method == ZERO_SHOT for variant in variants):
         model = llm or choose_model(in_process=False)
         labeller = Labeller(model, classes or [*counts], token_budget=token_budget)
-    other = [] if test is None else _under_labels(_real(test), [*counts], positive)
     if test is None:
-        divided = protocols.divide(real, protocol, splits, seeds)
+        divided, other = protocols.divide(real, protocol, splits, seeds), []
     else:
+        other = _under_labels(_real(test), [*counts], positive)
         divided = protocols.across(real, other, seeds)
     real += other
     for (unit, amount), thread in product(cuts[-1:], other or real):

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from scipy.stats import rankdata
 from scipy.stats import t as student
+from sklearn.metrics import roc_auc_score
 
 from fhgraph.evaluation import metrics
 
@@ -36,12 +36,9 @@ def f1_of(label: str) -> str:
 
 
 def _auc(probabilities: np.ndarray, truth: np.ndarray) -> float | None:
-    """Each class against the rest, averaged. It is Mann and Whitney's U, scaled."""
+    """Each class against the rest, averaged."""
     is_own = np.eye(probabilities.shape[1], dtype=bool)[truth]
-    if not (sizes := is_own.sum(0)).all():
-        return None
-    wins = (rankdata(probabilities, axis=0) * is_own).sum(0) - sizes * (sizes + 1) / 2
-    return float(np.mean(wins / (sizes * (len(truth) - sizes))))
+    return float(roc_auc_score(is_own, probabilities)) if is_own.any(0).all() else None
 
 
 def interval(runs: Sequence[Any], overlap: float | None) -> dict[str, float | None]:

@@ -64,7 +64,7 @@ class Default(NeuralMethod):
     def outputs(self, batch: Batch) -> Sequence[Tensor]:
         found = [part.cpu().numpy() for part in self.network.outputs(batch)]
         prior, nearest = Prior(*found[:4]), found[4:]
-        logits, is_unfamiliar = prior.logits, prior.familiarity < 0.5
+        logits, is_unfamiliar = prior.logits, prior.is_unfamiliar
         if self.residual:
             logits = self.residual.logits(prior)
             nearest = self._with_taught(prior.vectors, self.residual.taught.vectors, nearest)

@@ -27,6 +27,10 @@ class Prior(NamedTuple):
     familiarity: np.ndarray  # [threads], the kernel head's share in them
     vectors: np.ndarray  # [threads, width], of length 1
 
+    @property
+    def is_unfamiliar(self) -> np.ndarray:
+        return self.familiarity < 0.5
+
     def take(self, rows: np.ndarray | slice) -> "Prior":
         return Prior(*(part[rows] for part in self))
 

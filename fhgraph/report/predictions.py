@@ -46,12 +46,16 @@ def with_stories(
     model: TrainedModel, scored: Iterable[tuple[Thread, Prediction]]
 ) -> Iterator[tuple[Thread, Prediction]]:
     """Nothing comes until all are scored, since the last thread may join any story."""
-    from fhgraph.evidence.stories import stories  # needs SciPy, which is slow to import
-
     pairs = list(progress("Scoring", scored, unit=" threads"))
-    names = stories(model.method, [t.id for t, _ in pairs], [t.source.text for t, _ in pairs])
+    names = stories_of(model, [thread for thread, _ in pairs])
     for (thread, record), name in zip(pairs, names, strict=True):
         yield thread, record | {"story": name}
+
+
+def stories_of(model: TrainedModel, threads: Sequence[Thread]) -> list[str]:
+    from fhgraph.evidence.stories import stories  # needs SciPy, which is slow to import
+
+    return stories(model.method, [t.id for t in threads], [t.source.text for t in threads])
 
 
 def _records(

@@ -12,11 +12,11 @@ from fhgraph.detector import Detector
 from fhgraph.errors import InputError
 from fhgraph.evidence.fact_checks import FactCheckIndex
 from fhgraph.labels.posts import every_post
-from fhgraph.report.predictions import Prediction
+from fhgraph.report.predictions import Prediction, stories_of
 from fhgraph.server import schemas
 from fhgraph.server.guard import answer
 from fhgraph.server.scorer import BATCH
-from fhgraph.server.service import Service, stories_of
+from fhgraph.server.service import Service
 from fhgraph.server.verdicts import read_thread
 from fhgraph.thread import Thread
 
@@ -74,7 +74,7 @@ def router(service: Service) -> APIRouter:
             job = service.scorer.submit(scoring, threads[start : start + step])
             records += await asyncio.wrap_future(job)
         if body.stories:  # among this request's threads, never those of its batch
-            names = await service.run(stories_of, detector, threads)
+            names = await service.run(stories_of, detector.model, threads)
             records = [found | {"story": name} for found, name in zip(records, names, strict=True)]
         if body.ranked:
             records.sort(key=lambda record: -record["probabilities"][detector.positive])

@@ -14,10 +14,10 @@ from fhgraph.adaptation.pool import Pool
 from fhgraph.detector import Detector
 from fhgraph.errors import InputError, OutageError
 from fhgraph.evidence.fact_checks import FactCheckIndex
-from fhgraph.evidence.stories import stories
 from fhgraph.labels import plain
 from fhgraph.labels.posts import subgraphs
 from fhgraph.methods.default import Default
+from fhgraph.report.predictions import stories_of
 from fhgraph.runtime.files import StrPath
 from fhgraph.server.learner import Learner
 from fhgraph.server.scorer import Scorer
@@ -64,7 +64,7 @@ class Service:
             stack.callback(self.file.close)
             self._pool, self._learnt = Pool(detector.model, self.threads), self.file.threads
             self.state = self._state(0, self._learnt)
-            self.stories = stories_of(detector, self.threads) if stories else None
+            self.stories = stories_of(detector.model, self.threads) if stories else None
             self.scorer = Scorer()
             stack.callback(self.scorer.close)
             # What is slow only the first time. No cache has this text, so the encoder is loaded.
@@ -156,10 +156,5 @@ class Service:
         if self.can_learn and (given or withdrawn):
             others = [thread for thread in self._unlabelled if thread.id not in named]
             detector = copy.copy(detector).update([*given, *others], withdrawn=withdrawn)
-        unfamiliar = self._pool.prior.familiarity < 0.5 if self.can_learn else None
+        unfamiliar = self._pool.prior.is_unfamiliar if self.can_learn else None
         return State(version, detector, self._pool.probabilities(detector.model), unfamiliar)
-
-
-def stories_of(detector: Detector, threads: Sequence[Thread]) -> list[str]:
-    ids, sources = [thread.id for thread in threads], [thread.source.text for thread in threads]
-    return stories(detector.model.method, ids, sources)
